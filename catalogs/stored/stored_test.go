@@ -1,0 +1,54 @@
+package stored_test
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"lakegate/catalogs/stored"
+)
+
+func TestAReaderSeesOneWritersWholeFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "state")
+	require.NoError(t, stored.ReplaceDurably(path, []byte("old"), 0o600))
+	var writers sync.WaitGroup
+	for letter := range byte(4) {
+		writers.Go(func() {
+			for range 20 {
+				assert.NoError(t, stored.Replace(path, bytes.Repeat([]byte{'a' + letter}, 10_000), 0o600))
+				if text, err := os.ReadFile(path); assert.NoError(t, err) && assert.Len(t, text, 10_000) {
+					assert.Equal(t, len(text), bytes.Count(text, text[:1]))
+				}
+			}
+		})
+	}
+	writers.Wait()
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	require.Equal(t, fs.FileMode(0o600), info.Mode())
+}
+
+func TestAFailureNamesTheFileAndLeavesNoDraft(t *testing.T) {
+	dir := t.TempDir()
+	taken, homeless := filepath.Join(dir, "taken"), filepath.Join(dir, "no", "folder")
+	require.NoError(t, os.Mkdir(taken, 0o700))
+	require.ErrorContains(t, stored.Replace(taken, nil, 0o600), "replace "+taken+": ")
+	require.ErrorContains(t, stored.Replace(homeless, nil, 0o600), "open "+homeless+": ")
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	require.Len(t, entries, 1)
+}
+
+func TestOnlyANewerFormatIsRefused(t *testing.T) {
+	require.NoError(t, stored.CheckFormat("tokens.json", 1, 2))
+	require.NoError(t, stored.CheckFormat("tokens.json", 2, 2))
+	err := stored.CheckFormat("tokens.json", 3, 2)
+	require.ErrorIs(t, err, stored.ErrNewer)
+	require.EqualError(t, err, "tokens.json has format 3, and this lakegate reads up to 2: upgrade lakegate")
+}
