@@ -76,7 +76,7 @@ func TestCreatesAMissingContainer(t *testing.T) {
 	require.Empty(t, exporttest.Names(t, folder, ""))
 
 	want := exporttest.Noise(blockSize + 1)
-	_, err = folder.Upload(t.Context(), "data", exporttest.Content(want))
+	_, err = delta.UploadBytes(t.Context(), folder, "data", want)
 	require.NoError(t, err)
 	requireBlob(t, folder, "data", want)
 }
@@ -104,17 +104,28 @@ func TestUploadResumesWithoutFinishedBlocks(t *testing.T) {
 	})
 	want := exporttest.Noise(3 * blockSize)
 	cut.Store(true)
-	_, err := folder.Upload(t.Context(), "data", exporttest.Content(want))
+	_, err := delta.UploadBytes(t.Context(), folder, "data", want)
 	require.ErrorContains(t, err, "503 ServerBusy on every retry")
 	require.Empty(t, exporttest.Names(t, folder, ""), "half a file is visible")
 
 	cut.Store(false)
 	blocks.Store(0)
-	sent, err := folder.Upload(t.Context(), "data", exporttest.Content(want))
+	sent, err := delta.UploadBytes(t.Context(), folder, "data", want)
 	require.NoError(t, err)
 	require.EqualValues(t, 1, blocks.Load())
 	require.EqualValues(t, blockSize, sent)
 	requireBlob(t, folder, "data", want)
+}
+
+func TestBlocksTravelWhileTheFileIsChecked(t *testing.T) {
+	folder := open(t, newContainer(t), withKey(t))
+	_, err := folder.Upload(t.Context(), "data", exporttest.Content(exporttest.Noise(blockSize+1)), func() error {
+		staged, size, err := folder.storedBlocks(t.Context(), "data")
+		require.Len(t, staged, 2)
+		require.Zero(t, size)
+		return err
+	})
+	require.NoError(t, err)
 }
 
 func TestEveryReplyMayBeLostOnce(t *testing.T) {
@@ -127,10 +138,11 @@ func TestEveryReplyMayBeLostOnce(t *testing.T) {
 		azurite.ServeHTTP(httptest.NewRecorder(), r)
 		throttle(w, r)
 	})
-	want := exporttest.Noise(1000)
-	_, err := folder.Upload(t.Context(), "data", exporttest.Content(want))
-	require.NoError(t, err)
-	requireBlob(t, folder, "data", want)
+	for name, want := range map[string][]byte{"small": exporttest.Noise(1000), "large": exporttest.Noise(blockSize + 1)} {
+		_, err := delta.UploadBytes(t.Context(), folder, name, want)
+		require.NoError(t, err)
+		requireBlob(t, folder, name, want)
+	}
 
 	table, err := delta.Load(t.Context(), folder)
 	require.NoError(t, err)
@@ -146,7 +158,7 @@ func TestBrokenConnectionIsRetried(t *testing.T) {
 		}
 		azurite.ServeHTTP(w, r)
 	})
-	_, err := folder.Upload(t.Context(), "data", exporttest.Content([]byte("rows")))
+	_, err := delta.UploadBytes(t.Context(), folder, "data", []byte("rows"))
 	require.NoError(t, err)
 	requireBlob(t, folder, "data", []byte("rows"))
 }
@@ -157,7 +169,9 @@ func TestBytesAlteredOnTheWayAreRefused(t *testing.T) {
 		r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte("rows"), []byte("cows"))))
 		azurite.ServeHTTP(w, r)
 	})
-	_, err := folder.Upload(t.Context(), "data", exporttest.Content([]byte("rows")))
+	_, err := delta.UploadBytes(t.Context(), folder, "data", []byte("rows"))
+	require.ErrorContains(t, err, "Azure answered 400")
+	_, err = delta.UploadBytes(t.Context(), folder, "large", append(exporttest.Noise(blockSize), "rows"...))
 	require.ErrorContains(t, err, "Azure answered 400")
 	require.ErrorContains(t, folder.Create(t.Context(), "log", []byte("rows")), "Azure answered 400")
 	require.Empty(t, exporttest.Names(t, folder, ""))
@@ -167,7 +181,7 @@ func TestBandwidthCap(t *testing.T) {
 	options := withKey(t)
 	options.BytesPerSecond = 1 << 20
 	folder, start := open(t, newContainer(t), options), time.Now()
-	_, err := folder.Upload(t.Context(), "data", exporttest.Content(exporttest.Noise(1<<19+pacingBurst)))
+	_, err := delta.UploadBytes(t.Context(), folder, "data", exporttest.Noise(1<<19+pacingBurst))
 	require.NoError(t, err)
 	require.Greater(t, time.Since(start), 490*time.Millisecond)
 }

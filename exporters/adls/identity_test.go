@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lakegate/deploy/stack/stacktest"
+	"lakegate/exporters/delta"
 	"lakegate/exporters/exporttest"
 )
 
@@ -125,7 +126,7 @@ func TestEachIdentitySignsInOnceAndInItsOwnWay(t *testing.T) {
 			c.TenantID, c.ClientID = "acme", rand.Text()
 			folder, want := e.behindBearer(c.Identity, "rcwdl"), exporttest.Noise(blockSize+1)
 			require.Empty(t, e.asked, "opening sends no request")
-			_, err := folder.Upload(t.Context(), "data", exporttest.Content(want))
+			_, err := delta.UploadBytes(t.Context(), folder, "data", want)
 			require.NoError(t, err)
 			requireBlob(t, folder, "data", want)
 

@@ -25,27 +25,51 @@ const (
 	parallelBlocks = 8
 )
 
-// Upload implements delta.Store. Azure keeps uncommitted blocks for a week, and a block's id holds its
-// place and checksum, so a later call recognises what has arrived and needs no local state.
-func (f *Folder) Upload(ctx context.Context, name string, content *io.SectionReader) (int64, error) {
+// Upload implements delta.Store. Azure shows uncommitted blocks to no reader and keeps them for a week. A block's
+// id holds its place and checksum, so a later call recognises what has arrived and needs no local state.
+func (f *Folder) Upload(ctx context.Context, name string, content *io.SectionReader, verified func() error) (sent int64, err error) {
 	stored, size, err := f.storedBlocks(ctx, name)
-	if err != nil || (size > 0 && size == content.Size()) {
+	if err != nil {
 		return 0, err
 	}
-	ids, sent, err := f.stageBlocks(ctx, name, content, stored)
-	if err != nil {
-		return sent, f.explain(err, "upload", name)
+	if size > 0 && size == content.Size() {
+		return 0, verified()
 	}
-	if _, err = f.blob(name).CommitBlockList(ctx, ids, &blockblob.CommitBlockListOptions{AccessConditions: ifAbsent}); err != nil {
+	var ids []string
+	// A file of one block goes in the request that makes it appear, which saves a round trip.
+	small := content.Size() <= blockSize
+	if !small {
+		if ids, sent, err = f.stageBlocks(ctx, name, content, stored); err != nil {
+			return sent, f.explain(err, "upload", name)
+		}
+	}
+	if err := verified(); err != nil {
+		return sent, err
+	}
+	if small {
+		sent, err = content.Size(), f.putSmall(ctx, name, content)
+	} else {
+		_, err = f.blob(name).CommitBlockList(ctx, ids, &blockblob.CommitBlockListOptions{AccessConditions: ifAbsent})
+		err = f.explain(err, "upload", name)
+	}
+	if err != nil {
 		// A rival, or this very request before its reply was lost, may have finished the blob. The name vouches for its content.
-		if _, size, _ := f.storedBlocks(ctx, name); size == content.Size() {
+		if _, size, _ := f.storedBlocks(ctx, name); size > 0 && size == content.Size() {
 			return sent, nil
 		}
 	}
-	return sent, f.explain(err, "upload", name)
+	return sent, err
 }
 
-// storedBlocks returns the ids of a blob's uncommitted blocks and the size of its committed ones.
+func (f *Folder) putSmall(ctx context.Context, name string, content *io.SectionReader) error {
+	data := make([]byte, content.Size())
+	if _, err := io.ReadFull(io.NewSectionReader(content, 0, content.Size()), data); err != nil {
+		return err
+	}
+	return f.Create(ctx, name, data)
+}
+
+// storedBlocks returns the ids of a blob's uncommitted blocks, and the size that a reader sees.
 func (f *Folder) storedBlocks(ctx context.Context, name string) (staged map[string]bool, size int64, err error) {
 	list, err := f.blob(name).GetBlockList(ctx, blockblob.BlockListTypeAll, nil)
 	if err = f.explain(err, "look for", name); errors.Is(err, fs.ErrNotExist) {
@@ -57,6 +81,10 @@ func (f *Folder) storedBlocks(ctx context.Context, name string) (staged map[stri
 	}
 	for _, block := range list.CommittedBlocks {
 		size += *block.Size
+	}
+	// A blob that was written in one request has no blocks.
+	if len(staged)+len(list.CommittedBlocks) == 0 && list.BlobContentLength != nil {
+		size = *list.BlobContentLength
 	}
 	return staged, size, err
 }

@@ -9,7 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/google/uuid"
 )
 
@@ -52,7 +55,10 @@ func (f Folder) Replace(_ context.Context, name string, data []byte) error {
 }
 
 // Upload implements Store.
-func (f Folder) Upload(_ context.Context, name string, content *io.SectionReader) (int64, error) {
+func (f Folder) Upload(_ context.Context, name string, content *io.SectionReader, verified func() error) (int64, error) {
+	if err := verified(); err != nil {
+		return 0, err
+	}
 	if info, err := os.Stat(f.path(name)); err == nil && info.Size() == content.Size() {
 		return 0, nil
 	}
@@ -69,7 +75,9 @@ func (f Folder) write(name string, content io.Reader, publish func(from, to stri
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.Remove(staged.Name()) }()
+	lock := flock.New(staged.Name())
+	defer func() { _, _ = os.Remove(staged.Name()), lock.Close() }()
+	_ = lock.Lock() // where the file system has no locks, Sweep goes by age
 	_, err = io.Copy(staged, content)
 	if err := errors.Join(err, staged.Sync(), staged.Close()); err != nil {
 		return err
@@ -82,6 +90,30 @@ func (f Folder) write(name string, content io.Reader, publish func(from, to stri
 		return err
 	}
 	return errors.Join(parent.Sync(), parent.Close())
+}
+
+// Sweep removes the hidden files of writers that were killed. Should it ever take a living writer's, that write fails whole.
+func (f Folder) Sweep(ctx context.Context) error {
+	objects, err := f.List(ctx, "")
+	for _, object := range objects {
+		id, staged := strings.CutPrefix(object.Name, stagingPrefix)
+		if staged && uuid.Validate(id) == nil && abandoned(f.path(object.Name)) {
+			err = errors.Join(err, f.Delete(ctx, object.Name))
+		}
+	}
+	return err
+}
+
+// abandoned goes by the lock that a writer takes before its first byte, and that ends with its process.
+func abandoned(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || info.Size() == 0 && time.Since(info.ModTime()) < time.Minute {
+		return false
+	}
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	defer func() { _ = lock.Close() }()
+	free, _ := lock.TryRLock()
+	return free || time.Since(info.ModTime()) > day
 }
 
 // List implements Store.

@@ -25,20 +25,22 @@ type logFile struct {
 	parts int
 }
 
-type listing struct {
+// Log is a listing of a table's log, which settles the version that its Load gives.
+type Log struct {
+	store Store
 	files []logFile
 	// newest is the highest version of any file, or -1.
 	newest int64
 }
 
-// listLog lists the whole log. Probing for commits from _last_checkpoint on would be cheaper,
+// ListLog lists the whole log. Probing for commits from _last_checkpoint on would be cheaper,
 // but takes a gap for the log's end when that hint is stale.
-func listLog(ctx context.Context, store Store) (listing, error) {
+func ListLog(ctx context.Context, store Store) (Log, error) {
 	objects, err := store.List(ctx, logDir)
 	if err != nil {
-		return listing{}, fmt.Errorf("list the Delta log: %w", err)
+		return Log{}, fmt.Errorf("list the Delta log: %w", err)
 	}
-	log := listing{newest: -1}
+	log := Log{store: store, newest: -1}
 	for _, object := range objects {
 		match := logName.FindStringSubmatch(object.Name)
 		if match == nil {
@@ -46,7 +48,7 @@ func listLog(ctx context.Context, store Store) (listing, error) {
 		}
 		file := logFile{Object: object, commit: match[2] == "json"}
 		if file.version, err = strconv.ParseInt(match[1], 10, 64); err != nil {
-			return listing{}, fmt.Errorf("%s: %w", object.Name, err)
+			return Log{}, fmt.Errorf("%s: %w", object.Name, err)
 		}
 		if match[2] == "checkpoint.parquet" {
 			file.parts = 1
@@ -59,8 +61,11 @@ func listLog(ctx context.Context, store Store) (listing, error) {
 	return log, nil
 }
 
+// Empty reports whether the folder holds no table.
+func (l Log) Empty() bool { return l.newest < 0 }
+
 // checkpointUpTo returns the version and files of the newest complete checkpoint at or before limit, or -1.
-func (l listing) checkpointUpTo(limit int64) (version int64, names []string) {
+func (l Log) checkpointUpTo(limit int64) (version int64, names []string) {
 	type checkpoint struct {
 		version int64
 		parts   int

@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"time"
@@ -22,12 +23,18 @@ type Store interface {
 	// Replace writes a file whether or not it exists.
 	Replace(ctx context.Context, name string, data []byte) error
 	// Upload writes a file whose name is a digest of its content, and returns how many bytes it had to send.
-	// It sends nothing that an earlier call has already delivered.
-	Upload(ctx context.Context, name string, content *io.SectionReader) (int64, error)
+	// It sends nothing that an earlier call has already delivered. It may send while the caller still checks the
+	// content, but the file appears, and Upload succeeds, only once verified has returned nil.
+	Upload(ctx context.Context, name string, content *io.SectionReader, verified func() error) (int64, error)
 	// List returns the files directly inside dir, which is "" or ends in a slash. A missing folder is empty.
 	List(ctx context.Context, dir string) ([]Object, error)
 	// Delete removes a file. A missing file is no error.
 	Delete(ctx context.Context, name string) error
+}
+
+// UploadBytes uploads content that has no check to wait for.
+func UploadBytes(ctx context.Context, store Store, name string, data []byte) (int64, error) {
+	return store.Upload(ctx, name, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), func() error { return nil })
 }
 
 // Object is a file in a listing.

@@ -6,13 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 )
 
 // parallelRequests bounds the reads and deletes of small files, which wait on the link's latency, not its width.
-const parallelRequests = 8
+// A checkpoint and the commits until the next fit into one round trip.
+const parallelRequests = 16
 
 // readBackTimeout bounds the look at a commit whose outcome is unknown.
 const readBackTimeout = 2 * time.Minute
@@ -32,6 +34,7 @@ type Table struct {
 	Txns map[string]Txn
 
 	store      Store
+	log        Log
 	tombstones map[logicalFile]*Remove
 	checkpoint int64
 }
@@ -41,56 +44,81 @@ type logicalFile struct{ path, vector string }
 
 // Load reads a table's newest version. A folder with no log gives an empty table.
 func Load(ctx context.Context, store Store) (*Table, error) {
-	log, err := listLog(ctx, store)
+	log, err := ListLog(ctx, store)
 	if err != nil {
 		return nil, err
 	}
+	return log.Load(ctx)
+}
+
+// Load reads the newest version that is listed.
+func (l Log) Load(ctx context.Context) (*Table, error) {
+	checkpoint, names := l.checkpointUpTo(l.newest)
 	t := &Table{
-		Version: -1, Files: map[string]*Add{}, Txns: map[string]Txn{},
-		store: store, tombstones: map[logicalFile]*Remove{},
+		Version: l.newest, Files: map[string]*Add{}, Txns: map[string]Txn{},
+		store: l.store, log: l, tombstones: map[logicalFile]*Remove{}, checkpoint: checkpoint,
 	}
-	var parts []string
-	t.checkpoint, parts = log.checkpointUpTo(log.newest)
-	for _, part := range parts {
-		actions, err := readLogFile(ctx, store, part, decodeCheckpoint)
-		if err != nil {
-			return nil, err
-		}
+	commits, err := t.commitNames(checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	files, err := t.readLogFiles(ctx, append(names, commits...))
+	if err != nil {
+		return nil, err
+	}
+	for _, actions := range files {
 		t.apply(actions)
 	}
-	t.Version = max(log.newest, t.checkpoint)
-	commits, err := t.CommitsAfter(ctx, t.checkpoint)
-	for _, actions := range commits {
-		t.apply(actions)
-	}
-	return t, err
+	return t, nil
 }
 
 // CommitsAfter returns the actions of each commit after a version, up to the table's own.
 // The error matches fs.ErrNotExist if one of them is no longer in the log.
 func (t *Table) CommitsAfter(ctx context.Context, version int64) ([][]Action, error) {
-	const limit = 1_000_000
-	if t.Version-version > limit {
-		return nil, fmt.Errorf("the Delta log has more than %d commits after version %d and no checkpoint", limit, version)
-	}
-	commits := make([][]Action, max(t.Version-version, 0))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelRequests)
-	for i := range commits {
-		group.Go(func() (err error) {
-			commits[i], err = readLogFile(ctx, t.store, commitName(version+1+int64(i)), decodeActions)
-			return err
-		})
-	}
-	return commits, group.Wait()
-}
-
-// Lost returns the paths of lakegate's live files that aren't in the folder, or whose deletion vector isn't.
-func (t *Table) Lost(ctx context.Context) (map[string]bool, error) {
-	objects, err := t.store.List(ctx, "")
+	names, err := t.commitNames(version)
 	if err != nil {
 		return nil, err
 	}
+	return t.readLogFiles(ctx, names)
+}
+
+func (t *Table) commitNames(after int64) (names []string, err error) {
+	const limit = 1_000_000
+	if t.Version-after > limit {
+		return nil, fmt.Errorf("the Delta log has more than %d commits after version %d and no checkpoint", limit, after)
+	}
+	for version := after + 1; version <= t.Version; version++ {
+		names = append(names, commitName(version))
+	}
+	return names, nil
+}
+
+func (t *Table) readLogFiles(ctx context.Context, names []string) ([][]Action, error) {
+	files := make([][]Action, len(names))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRequests)
+	for i, name := range names {
+		decode := decodeCheckpoint
+		if strings.HasSuffix(name, ".json") {
+			decode = decodeActions
+		}
+		group.Go(func() error {
+			data, err := t.store.Read(ctx, name)
+			if err == nil {
+				files[i], err = decode(data)
+			}
+			if err != nil {
+				return fmt.Errorf("read %s: %w", name, err)
+			}
+			return nil
+		})
+	}
+	return files, group.Wait()
+}
+
+// Lost returns the paths of lakegate's live files that aren't among the folder's objects, or whose deletion vector
+// isn't. The objects must have been listed after the log, or a rival's new files would seem lost.
+func (t *Table) Lost(objects []Object) map[string]bool {
 	present, lost := map[string]bool{}, map[string]bool{}
 	for _, object := range objects {
 		present[object.Name] = true
@@ -102,18 +130,7 @@ func (t *Table) Lost(ctx context.Context) (map[string]bool, error) {
 			}
 		}
 	}
-	return lost, nil
-}
-
-func readLogFile(ctx context.Context, store Store, name string, decode func([]byte) ([]Action, error)) (actions []Action, err error) {
-	data, err := store.Read(ctx, name)
-	if err == nil {
-		actions, err = decode(data)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", name, err)
-	}
-	return actions, nil
+	return lost
 }
 
 // apply reconciles one commit. Its actions have no order, so a remove takes out only the very pair of path and vector.

@@ -57,12 +57,13 @@ func (t *Table) FileExpiry(now time.Time) (time.Time, error) {
 
 // Vacuum deletes lakegate's own files that no version within the retention uses, and the log from before
 // its retention. It returns how many files it deleted. Other writers' data files are never touched.
-func (t *Table) Vacuum(ctx context.Context, now time.Time) (int, error) {
-	data, err := t.expiredData(ctx, now)
+// It goes by the folder's objects and the log as they were listed, however long ago: what came later hasn't expired.
+func (t *Table) Vacuum(ctx context.Context, objects []Object, now time.Time) (int, error) {
+	data, err := t.expiredData(objects, now)
 	if err != nil {
 		return 0, err
 	}
-	log, err := t.expiredLog(ctx, now)
+	log, err := t.expiredLog(now)
 	if err != nil {
 		return 0, err
 	}
@@ -75,7 +76,7 @@ func (t *Table) Vacuum(ctx context.Context, now time.Time) (int, error) {
 	return len(names), group.Wait()
 }
 
-func (t *Table) expiredData(ctx context.Context, now time.Time) ([]string, error) {
+func (t *Table) expiredData(objects []Object, now time.Time) ([]string, error) {
 	expiry, err := t.FileExpiry(now)
 	if err != nil {
 		return nil, err
@@ -89,37 +90,31 @@ func (t *Table) expiredData(ctx context.Context, now time.Time) ([]string, error
 			needed[remove.Path], needed[remove.Vector.File()] = true, true
 		}
 	}
-	objects, err := t.store.List(ctx, "")
 	var names []string
 	for _, object := range objects {
 		version, own := writtenFor(object.Name)
-		abandoned := strings.HasPrefix(object.Name, stagingPrefix)
-		if (abandoned || own && version <= t.Version) && !needed[object.Name] && object.Modified.Before(expiry) {
+		if own && version <= t.Version && !needed[object.Name] && object.Modified.Before(expiry) {
 			names = append(names, object.Name)
 		}
 	}
-	return names, err
+	return names, nil
 }
 
 // expiredLog keeps the newest checkpoint from which every version within the retention can be rebuilt.
-func (t *Table) expiredLog(ctx context.Context, now time.Time) ([]string, error) {
+func (t *Table) expiredLog(now time.Time) ([]string, error) {
 	retention, err := t.retention(LogRetentionProperty, 30*day)
 	if err != nil {
 		return nil, err
 	}
-	log, err := listLog(ctx, t.store)
-	if err != nil {
-		return nil, err
-	}
 	oldestNeeded := t.Version
-	for _, file := range log.files {
+	for _, file := range t.log.files {
 		if file.commit && !file.Modified.Before(now.Add(-retention)) {
 			oldestNeeded = min(oldestNeeded, file.version-1)
 		}
 	}
-	keepFrom, _ := log.checkpointUpTo(oldestNeeded)
+	keepFrom, _ := t.log.checkpointUpTo(oldestNeeded)
 	var names []string
-	for _, file := range log.files {
+	for _, file := range t.log.files {
 		if file.version < keepFrom {
 			names = append(names, file.Name)
 		}

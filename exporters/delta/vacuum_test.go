@@ -16,7 +16,9 @@ import (
 const day = 24 * time.Hour
 
 func (f *fixture) vacuum(later time.Duration) int {
-	deleted, err := f.load().Vacuum(f.t.Context(), time.Now().Add(later))
+	objects, err := f.folder.List(f.t.Context(), "")
+	require.NoError(f.t, err)
+	deleted, err := f.load().Vacuum(f.t.Context(), objects, time.Now().Add(later))
 	require.NoError(f.t, err)
 	return deleted
 }
@@ -30,12 +32,12 @@ func TestVacuumTakesOnlyOurExpiredFiles(t *testing.T) {
 	vectors := f.mark(map[string]*roaring64.Bitmap{live.Path: roaring64.BitmapOf(0, 1)})
 	pending := f.upload(20, 21)
 	const theirs, theirVectors = "part-0.parquet", "deletion_vector_d2c639aa-8816-431a-aaf6-d3fe2512ff61.bin"
-	for _, name := range []string{theirs, theirVectors, ".lakegate-abandoned"} {
+	for _, name := range []string{theirs, theirVectors} {
 		require.NoError(t, f.folder.Create(t.Context(), name, nil))
 	}
 
 	require.Zero(t, f.vacuum(day))
-	require.Equal(t, 4, f.vacuum(3*day))
+	require.Equal(t, 3, f.vacuum(3*day))
 	require.ElementsMatch(t, []string{live.Path, vectors, pending.Path, theirs, theirVectors}, exporttest.Names(t, f.folder, ""))
 	require.Equal(t, []string{"2"}, f.ids())
 }

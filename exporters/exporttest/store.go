@@ -2,6 +2,7 @@ package exporttest
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -30,10 +31,11 @@ func Content(data []byte) *io.SectionReader {
 // StoreContract checks what delta.Store promises. open returns an empty store.
 func StoreContract(t *testing.T, open func(*testing.T) delta.Store) {
 	for name, check := range map[string]func(*testing.T, delta.Store){
-		"missing files":            missingFiles,
-		"one creator wins":         oneCreatorWins,
-		"replace, list and delete": replaceListDelete,
-		"upload once":              uploadOnce,
+		"missing files":              missingFiles,
+		"one creator wins":           oneCreatorWins,
+		"replace, list and delete":   replaceListDelete,
+		"upload once":                uploadOnce,
+		"nothing unverified appears": nothingUnverifiedAppears,
 	} {
 		t.Run(name, func(t *testing.T) { check(t, open(t)) })
 	}
@@ -86,16 +88,36 @@ func replaceListDelete(t *testing.T, store delta.Store) {
 	require.WithinDuration(t, time.Now(), objects[0].Modified, 10*time.Minute)
 }
 
+// uploadSizes lie on both sides of a block's.
+var uploadSizes = map[string]int{"small": 1000, "large": 5<<20 + 1}
+
 func uploadOnce(t *testing.T, store delta.Store) {
-	want := Noise(5<<20 + 1)
-	for _, toSend := range []int{len(want), 0} {
-		sent, err := store.Upload(t.Context(), "data", Content(want))
-		require.NoError(t, err)
-		require.EqualValues(t, toSend, sent)
+	for name, size := range uploadSizes {
+		want := Noise(size)
+		for _, toSend := range []int{size, 0} {
+			sent, err := delta.UploadBytes(t.Context(), store, name, want)
+			require.NoError(t, err)
+			require.EqualValues(t, toSend, sent)
+		}
+		var got bytes.Buffer
+		require.NoError(t, store.Download(t.Context(), name, &got))
+		require.True(t, bytes.Equal(want, got.Bytes()))
 	}
-	var got bytes.Buffer
-	require.NoError(t, store.Download(t.Context(), "data", &got))
-	require.True(t, bytes.Equal(want, got.Bytes()))
+}
+
+func nothingUnverifiedAppears(t *testing.T, store delta.Store) {
+	refused := errors.New("the rows differ")
+	for name, size := range uploadSizes {
+		upload := func(verdict error) error {
+			_, err := store.Upload(t.Context(), name, Content(Noise(size)), func() error { return verdict })
+			return err
+		}
+		require.ErrorIs(t, upload(refused), refused)
+		require.NotContains(t, Names(t, store, ""), name)
+		require.ErrorIs(t, store.Download(t.Context(), name, io.Discard), fs.ErrNotExist)
+		require.NoError(t, upload(nil))
+		require.ErrorIs(t, upload(refused), refused, "a file that is there already")
+	}
 }
 
 // Names lists a folder of a store.

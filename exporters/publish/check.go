@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -58,7 +57,7 @@ func probe(ctx context.Context, store delta.Store) (err error) {
 		defer cancel()
 		err = errors.Join(err, store.Delete(cleanup, name))
 	}()
-	if _, err := store.Upload(ctx, name, io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))); err != nil {
+	if _, err := delta.UploadBytes(ctx, store, name, content); err != nil {
 		return err
 	}
 	switch err := store.Create(ctx, name, []byte("overwritten")); {

@@ -10,6 +10,8 @@ import (
 	"strconv"
 
 	"lakegate/exporters/delta"
+	"lakegate/exporters/layout"
+	"lakegate/exporters/status"
 )
 
 // application names the transaction whose number is the last version that an exporter committed.
@@ -18,28 +20,24 @@ const application = "lakegate"
 // claim decides whether the export may write to the copy, and whether it must start afresh.
 func (p *publication) claim(ctx context.Context) (afresh bool, err error) {
 	if p.target.Version < 0 {
-		claims, err := p.store.List(ctx, ledgerDir)
-		if len(claims) > 0 {
-			err = stopf("%s holds events for Auto Loader, which would read a table's files too; nothing was changed. Export to another folder", p.Location)
-		}
-		return false, err
+		return false, nil
 	}
 	stamp, ours := p.target.Metadata.Configuration[formatProperty]
 	if !ours {
-		return false, stopf("%s holds a Delta table that lakegate didn't create; nothing was changed. Export to another folder", p.Location)
+		return false, status.Stopf("%s holds a Delta table that lakegate didn't create; nothing was changed. Export to another folder", p.Location)
 	}
 	if err := checkFormat(p.Location, stamp); err != nil {
 		return false, err
 	}
 	if err := p.target.CheckWritable(); err != nil {
-		return false, stopf("%s: %w; remove that, or export to another folder", p.Location, err)
+		return false, status.Stopf("%s: %w; remove that, or export to another folder", p.Location, err)
 	}
 	objection, err := p.objection(ctx)
 	switch {
 	case err != nil || objection == "":
 		return false, err
 	case !p.config.Replace:
-		return false, stopf("the copy in %s %s; nothing was changed. To overwrite it, run lakegate export once with --replace", p.Location, objection)
+		return false, status.Stopf("the copy in %s %s; nothing was changed. To overwrite it, run lakegate export once with --replace", p.Location, objection)
 	}
 	slog.Warn("replacing a copy that "+objection, "table", p.Table)
 	return true, nil
@@ -47,17 +45,10 @@ func (p *publication) claim(ctx context.Context) (afresh bool, err error) {
 
 func checkFormat(location, stamp string) error {
 	if found, err := strconv.Atoi(stamp); err != nil || found > format {
-		return stopf("the copy in %s has format %s, and this lakegate knows only %d; upgrade lakegate", location, stamp, format)
+		return status.Stopf("the copy in %s has format %s, and this lakegate knows only %d; upgrade lakegate", location, stamp, format)
 	}
 	return nil
 }
-
-// stop is a failure that no retry mends: it needs a person.
-type stop struct{ error }
-
-func (s stop) Unwrap() error { return s.error }
-
-func stopf(format string, args ...any) error { return stop{fmt.Errorf(format, args...)} }
 
 // objection says what an export would destroy, or returns "".
 func (p *publication) objection(ctx context.Context) (string, error) {
@@ -72,7 +63,7 @@ func (p *publication) objection(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if shape(fields) != properties[shapeProperty] {
+	if layout.Shape(fields) != properties[shapeProperty] {
 		return "has had its columns changed by another writer", nil
 	}
 	last := p.target.Txns[application].Version

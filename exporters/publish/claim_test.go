@@ -12,6 +12,7 @@ import (
 
 	"lakegate/exporters/delta"
 	"lakegate/exporters/exporttest"
+	"lakegate/exporters/layout"
 )
 
 func TestASlowExporterNeverTakesTheCopyBack(t *testing.T) {
@@ -143,7 +144,7 @@ func TestNotEvenReplaceWritesTo(t *testing.T) {
 		"lakegate didn't create": func(p delta.Properties) { clear(p) },
 		"has format 2":           func(p delta.Properties) { p[formatProperty] = "2" },
 		"delta.appendOnly":       func(p delta.Properties) { p["delta.appendOnly"] = "true" },
-		"has been altered":       func(p delta.Properties) { p[retiredProperty] = "?" },
+		"has been altered":       func(p delta.Properties) { p[layout.RetiredProperty] = "?" },
 	} {
 		w := newWorld(t)
 		w.export()

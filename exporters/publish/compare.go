@@ -14,7 +14,11 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/exporters/datafile"
 	"lakegate/exporters/delta"
+	"lakegate/exporters/layout"
+	"lakegate/exporters/plan"
+	"lakegate/exporters/rowdiff"
 )
 
 // ErrNoCopy means that a table has never been exported to the destination.
@@ -34,9 +38,9 @@ type Comparison struct {
 	SourceRows int64  `json:"source_rows"`
 
 	Damaged []Damage `json:"damaged,omitempty"`
-	// Differences has at most maxDifferences. More is set if there are others.
-	Differences []Difference `json:"differences,omitempty"`
-	More        bool         `json:"more,omitempty"`
+	// Differences has at most rowdiff.MaxDifferences. More is set if there are others.
+	Differences []rowdiff.Difference `json:"differences,omitempty"`
+	More        bool                 `json:"more,omitempty"`
 	// View is the snapshot that was compared, or nil.
 	View *snapshot.View `json:"-"`
 }
@@ -99,7 +103,7 @@ type comparer struct {
 	store delta.Store
 	files []*delta.Add
 	// layout is nil if the files can be checked, but their rows not compared.
-	layout *layout
+	layout *layout.Layout
 }
 
 func (c *comparer) delta(ctx context.Context, source Source, key []string) error {
@@ -150,10 +154,10 @@ func (c *comparer) withOrigin(ctx context.Context, target *delta.Table, current 
 
 // shows reports whether the copy's log has the very files and deletes of a view.
 func shows(ctx context.Context, target *delta.Table, view *snapshot.View) (bool, error) {
-	sources, err := liveSources(ctx, view)
-	difference := plan{limits: defaultLimits, vectors: true}
-	difference.compare(target.Files, sources, func(string) bool { return false })
-	return difference.empty(), err
+	sources, err := plan.LiveSources(ctx, view)
+	difference := plan.Plan{Limits: plan.DefaultLimits, Vectors: true}
+	difference.Compare(target.Files, sources, func(string) bool { return false })
+	return difference.Empty(), err
 }
 
 func (c *comparer) withSnapshot(ctx context.Context, target *delta.Table, current *snapshot.View, origin origin, key []string) error {
@@ -167,16 +171,18 @@ func (c *comparer) withSnapshot(ctx context.Context, target *delta.Table, curren
 		c.Damaged = append(c.Damaged, Damage{"_delta_log", "another writer has changed the columns, or the source has forgotten them"})
 		return err
 	}
-	return c.rows(ctx, view, keyColumns(view.Schema, key), func(visit func(arrow.RecordBatch)) error {
+	return c.rows(ctx, view, keyColumns(view.Schema, key), func(visit func(arrow.RecordBatch) error) error {
 		for _, file := range view.Files {
 			for batch, err := range view.Read(ctx, file, snapshot.Selection{}) {
 				if err == nil {
-					batch.RecordBatch, err = c.layout.convert(batch.RecordBatch)
+					batch.RecordBatch, err = c.layout.Convert(batch.RecordBatch)
+				}
+				if err == nil {
+					err = visit(batch.RecordBatch)
 				}
 				if err != nil {
 					return err
 				}
-				visit(batch.RecordBatch)
 			}
 		}
 		return nil
@@ -196,18 +202,19 @@ func keyColumns(schema *iceberg.Schema, key []string) (columns []int) {
 	return columns
 }
 
-func (c *comparer) rows(ctx context.Context, view *snapshot.View, key []int, source rowSource) (err error) {
-	d := differ{key: key}
-	for _, field := range c.layout.fields {
-		d.names = append(d.names, field.Name)
+func (c *comparer) rows(ctx context.Context, view *snapshot.View, key []int, source datafile.Rows) error {
+	var names []string
+	for _, field := range c.layout.Fields {
+		names = append(names, field.Name)
 	}
-	if err := d.run(source, func(visit func(arrow.RecordBatch)) error { return c.readCopy(ctx, visit) }); err != nil {
+	found, err := rowdiff.Compare(names, key, source, func(visit func(arrow.RecordBatch) error) error { return c.readCopy(ctx, visit) })
+	if err != nil {
 		return err
 	}
-	c.Compared, c.View, c.SourceRows, c.Differences, c.More = true, view, d.sourceRows, d.differences, d.more
+	c.Compared, c.View, c.SourceRows, c.Differences, c.More = true, view, found.SourceRows, found.Differences, found.More
 	return nil
 }
 
 func (c *comparer) onlyFiles(ctx context.Context) error {
-	return c.readCopy(ctx, func(arrow.RecordBatch) {})
+	return c.readCopy(ctx, func(arrow.RecordBatch) error { return nil })
 }

@@ -12,6 +12,7 @@ import (
 	"lakegate/catalogs/lake/commit"
 	"lakegate/exporters/delta"
 	"lakegate/exporters/exporttest"
+	"lakegate/exporters/rowdiff"
 )
 
 func (w *world) onlyFile(suffix string) string {
@@ -51,7 +52,7 @@ func TestCompareNamesADamagedFileAndResendMendsIt(t *testing.T) {
 			require.Equal(t, filepath.Base(path), found.Damaged[0].File, name)
 			require.Contains(t, found.String(), "--resend")
 			if name == "missing" {
-				require.Len(t, found.Differences, maxDifferences)
+				require.Len(t, found.Differences, rowdiff.MaxDifferences)
 				require.True(t, found.More)
 			}
 			w.config.Resend = true
@@ -71,9 +72,9 @@ func TestCompareNamesTheKeysThatAnotherWriterChanged(t *testing.T) {
 	exporttest.Call[any](t, "update", w.copy, "id = 7", map[string]string{"id": "700"})
 	found := w.compare("id")
 	require.Empty(t, found.Damaged)
-	require.Equal(t, []Difference{{"id=5", Missing}, {"id=6", Altered}, {"id=7", Missing}, {"id=700", Extra}}, found.Differences)
+	require.Equal(t, []rowdiff.Difference{{Row: "id=5", Kind: rowdiff.Missing}, {Row: "id=6", Kind: rowdiff.Altered}, {Row: "id=7", Kind: rowdiff.Missing}, {Row: "id=700", Kind: rowdiff.Extra}}, found.Differences)
 	require.Equal(t, []int64{99, 100}, []int64{found.Rows, found.SourceRows})
-	require.Contains(t, w.compare().Differences, Difference{`id=6, note="edited"`, Extra})
+	require.Contains(t, w.compare().Differences, rowdiff.Difference{Row: `id=6, note="edited"`, Kind: rowdiff.Extra})
 }
 
 func TestCompareCountsEqualRows(t *testing.T) {
@@ -89,7 +90,7 @@ func TestCompareCountsEqualRows(t *testing.T) {
 		require.NoError(t, target.Commit(t.Context(), []delta.Action{{Add: &twin}}))
 		break
 	}
-	require.Equal(t, []Difference{{"id=1, note=(null)", Extra}}, w.compare().Differences)
+	require.Equal(t, []rowdiff.Difference{{Row: "id=1, note=(null)", Kind: rowdiff.Extra}}, w.compare().Differences)
 }
 
 // expire takes a snapshot out of the table's metadata, and returns its manifest list.

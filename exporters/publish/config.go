@@ -8,6 +8,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"lakegate/exporters/autoloader"
+	"lakegate/exporters/schedule"
 )
 
 // The ways in which a row deleted at the source leaves the copy.
@@ -64,7 +67,7 @@ type Config struct {
 func (c Config) Validate() error {
 	_, badDestination := parseDestination(c)
 	_, badBandwidth := parseBandwidth(c.Bandwidth)
-	_, badWindow := parseWindow(c.Window)
+	_, badWindow := schedule.ParseWindow(c.Window)
 	problems := []error{c.checkTables(), c.checkFormat(), badDestination, badBandwidth, badWindow}
 	if c.Deletes != "" && c.Deletes != DeletesVectors && c.Deletes != DeletesRewrite {
 		problems = append(problems, fmt.Errorf("deletes is %q; it must be %s or %s", c.Deletes, DeletesVectors, DeletesRewrite))
@@ -91,16 +94,10 @@ func ValidateAll(configs []Config) error {
 	}
 	for _, table := range streamed {
 		if !strings.EqualFold(table, streamed[0]) {
-			return oneOwner(streamed[0], table)
+			return autoloader.SecondTable(streamed[0], table)
 		}
 	}
 	return nil
-}
-
-func oneOwner(first, second string) error {
-	return fmt.Errorf("format %s is an experiment for one table, %s, so %s is refused: state has one owner. "+
-		"Azure would rebuild silver from these events, and the two would drift apart. Export %[3]s with format %[4]s",
-		FormatAutoLoader, first, second, FormatDelta)
 }
 
 func (c Config) checkFormat() error {

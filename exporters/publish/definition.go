@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"lakegate/exporters/delta"
+	"lakegate/exporters/layout"
 )
 
 // format is the version of the properties, tags and column metadata that the exporter keeps in a copy.
@@ -24,8 +25,6 @@ const (
 	deletesProperty    = "lakegate.deletes"
 	// shapeProperty is a digest of the columns as the exporter left them.
 	shapeProperty = "lakegate.shape"
-	// retiredProperty lists, as JSON, the physical names of dropped columns.
-	retiredProperty = "lakegate.retiredColumns"
 )
 
 // definition returns the actions that bring the copy's protocol and metadata up to date, which are mostly none.
@@ -43,7 +42,7 @@ func (p *publication) definition() ([]delta.Action, error) {
 	if next.Configuration, err = p.properties(); err != nil {
 		return nil, err
 	}
-	if err := next.SetFields(p.layout.fields); err != nil {
+	if err := next.SetFields(p.layout.Fields); err != nil {
 		return nil, err
 	}
 	if !next.SameSchema(old) || !maps.Equal(next.Configuration, old.Configuration) {
@@ -54,10 +53,10 @@ func (p *publication) definition() ([]delta.Action, error) {
 
 // features asks of readers only what the copy uses by now.
 func (p *publication) features() (features []string) {
-	if p.layout.mapped {
+	if p.layout.Mapped {
 		features = append(features, delta.FeatureColumnMapping)
 	}
-	if p.layout.zoneless {
+	if p.layout.Zoneless {
 		features = append(features, delta.FeatureTimestampNTZ)
 	}
 	if p.VectorsSent > 0 {
@@ -72,7 +71,7 @@ func (p *publication) properties() (delta.Properties, error) {
 	maps.Copy(properties, old)
 	maps.Copy(properties, delta.Properties{
 		formatProperty: strconv.Itoa(format), sourceProperty: p.view.Name.String(), sourceUUIDProperty: p.view.UUID,
-		deletesProperty: p.deletes(), shapeProperty: shape(p.layout.fields),
+		deletesProperty: p.deletes(), shapeProperty: layout.Shape(p.layout.Fields),
 	})
 	if p.config.Retention != 0 {
 		properties[delta.FileRetentionProperty] = delta.Interval(p.config.Retention)
@@ -83,16 +82,16 @@ func (p *publication) properties() (delta.Properties, error) {
 	if p.deletes() == DeletesRewrite && old[deletesProperty] == DeletesVectors && p.target.Protocol.Supports(delta.FeatureVectors) {
 		slog.Warn("the copy has had deletion vectors, so older readers go on refusing it; for them, export to a new folder", "table", p.Table)
 	}
-	if p.layout.mapped {
+	if p.layout.Mapped {
 		highest, _ := strconv.Atoi(old[delta.MaxColumnIDProperty])
 		properties[delta.MappingModeProperty] = "name"
 		properties[delta.MaxColumnIDProperty] = strconv.Itoa(max(highest, p.view.Schema.HighestFieldID()))
 	}
-	delete(properties, retiredProperty)
-	if len(p.layout.retired) == 0 {
+	delete(properties, layout.RetiredProperty)
+	if len(p.layout.Retired()) == 0 {
 		return properties, nil
 	}
-	retired, err := json.Marshal(p.layout.retired)
-	properties[retiredProperty] = string(retired)
+	retired, err := json.Marshal(p.layout.Retired())
+	properties[layout.RetiredProperty] = string(retired)
 	return properties, err
 }

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -79,4 +80,12 @@ func (d destination) open(c Config, bandwidth int64) (func(table string) delta.S
 	options.BytesPerSecond = bandwidth
 	root, err := adls.Open(d.location, options)
 	return func(table string) delta.Store { return root.Join(table) }, err
+}
+
+// sweep removes what a killed export left half written. Azure drops uncommitted blocks by itself.
+func (d destination) sweep(ctx context.Context, table string) error {
+	if d.dir == "" {
+		return nil
+	}
+	return errors.Join(delta.Folder(d.dir).Sweep(ctx), delta.Folder(filepath.Join(d.dir, table)).Sweep(ctx))
 }

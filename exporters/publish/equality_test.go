@@ -39,7 +39,7 @@ func TestEqualityDeletes(t *testing.T) {
 	w := newEmptyWorld(t)
 	stackLake, name := laketest.Stack(t)
 	w.lake, w.name, w.table = stackLake, name, laketest.Create(t, stackLake, name, nil)
-	w.limits.smallFile = 2000
+	w.limits.SmallFile = 2000
 	w.put("first", span(0, 300)...)
 	w.upsertByValue("before the first export", []int64{1}, 2)
 	w.exportAndCompare()

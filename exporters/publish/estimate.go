@@ -49,8 +49,8 @@ func (e *Exporter) estimate(ctx context.Context, source Source, table string) (E
 		if err != nil {
 			return Estimate{}, err
 		}
-		files, bytes := s.pending()
-		return Estimate{SourceSnapshot: s.view.ID, Rows: s.events.last, WouldCommit: files > 0, Files: files, Bytes: bytes}, nil
+		files, bytes := s.Pending()
+		return Estimate{SourceSnapshot: s.View.ID, Rows: s.Last(), WouldCommit: files > 0, Files: files, Bytes: bytes}, nil
 	}
 	p, err := e.begin(ctx, source, table, true)
 	if err != nil {
@@ -58,16 +58,14 @@ func (e *Exporter) estimate(ctx context.Context, source Source, table string) (E
 	}
 	definition, err := p.definition()
 	estimate := Estimate{
-		SourceSnapshot: p.view.ID, Rows: p.Rows, WouldCommit: p.afresh || len(definition) > 0 || !p.plan.empty(),
-		Files: len(p.plan.send), FilesRemoved: len(p.plan.remove), Bytes: p.plan.bytes(), SQL: p.SQL,
+		SourceSnapshot: p.view.ID, Rows: p.Rows, WouldCommit: p.afresh || len(definition) > 0 || !p.plan.Empty(),
+		Files: len(p.plan.Send), FilesRemoved: len(p.plan.Remove), Bytes: p.plan.Bytes(), SQL: p.SQL,
 	}
-	for _, file := range p.plan.send {
-		if file.whole {
-			estimate.addVector(file.sources[0].deleted)
-		}
+	for _, file := range p.plan.Send {
+		estimate.addVector(file.Dead())
 	}
-	for _, kept := range p.plan.remark {
-		estimate.addVector(kept.dead)
+	for _, kept := range p.plan.Remark {
+		estimate.addVector(kept.Dead)
 	}
 	return estimate, err
 }

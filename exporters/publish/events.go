@@ -3,158 +3,51 @@ package publish
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"math"
-	"slices"
-	"strings"
-
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/iceberg-go"
+	"net/url"
 
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/exporters/autoloader"
+	"lakegate/exporters/delta"
 )
 
-// seqColumn numbers a bronze table's events from 1 on, without gaps.
-const seqColumn = "__seq"
-
-// seqRange is the events from First through Last.
-type seqRange struct {
-	First int64 `json:"first"`
-	Last  int64 `json:"last"`
+func (e *Exporter) openStream(ctx context.Context, source Source, table string) (*autoloader.Stream, error) {
+	folder := autoloader.Folder{Table: table, Location: e.destination.url(table), Root: e.store(""), Store: e.store(table), FileBytes: e.eventFileBytes}
+	return autoloader.Open(ctx, folder, func() (*snapshot.View, error) { return e.pin(ctx, source, table) })
 }
 
-func (r seqRange) size() int64 { return max(r.Last-r.First+1, 0) }
-
-func (r seqRange) overlap(other seqRange) int64 {
-	return seqRange{max(r.First, other.First), min(r.Last, other.Last)}.size()
-}
-
-// eventLog reads a bronze table by __seq. It goes by what the files hold and never by the table's
-// history, so no compaction or expiry makes it skip or repeat an event.
-type eventLog struct {
-	view   *snapshot.View
-	layout *layout
-	// files are in order of their first event.
-	files []eventFile
-	last  int64
-}
-
-type eventFile struct {
-	*snapshot.File
-	seqRange
-}
-
-func openEventLog(ctx context.Context, view *snapshot.View) (l *eventLog, err error) {
-	seq, numbered := view.Schema.FindFieldByName(seqColumn)
-	if _, logged := view.Schema.FindFieldByName("__offset"); !numbered || !logged || !seq.Type.Equals(iceberg.PrimitiveTypes.Int64) {
-		return nil, stopf("%s is not one of lakegate's bronze tables, which have the columns __offset and %s; export it with format %s", view.Name, seqColumn, FormatDelta)
+// exportEvents is one attempt with FormatAutoLoader.
+func (e *Exporter) exportEvents(ctx context.Context, source Source, table string, m *meter) (Result, error) {
+	s, err := e.openStream(ctx, source, table)
+	if err != nil {
+		return Result{}, err
 	}
-	l = &eventLog{view: view}
-	for _, file := range view.Files {
-		low, high, known := file.LongBounds(seq.ID)
-		if !known {
-			low, high = math.MaxInt64, 0
-			if err := l.eachSeq(ctx, file, func(seq, _ int64) { low, high = min(low, seq), max(high, seq) }); err != nil {
-				return nil, err
-			}
-		}
-		l.files, l.last = append(l.files, eventFile{file, seqRange{low, high}}), max(l.last, high)
-	}
-	slices.SortStableFunc(l.files, func(a, b eventFile) int { return cmp.Compare(a.First, b.First) })
-	l.layout, err = plainLayout(view.Schema)
-	return l, err
-}
-
-func (l *eventLog) eachSeq(ctx context.Context, file *snapshot.File, visit func(seq, position int64)) error {
-	for batch, err := range l.view.Read(ctx, file, snapshot.Selection{Columns: []string{seqColumn}}) {
-		if err != nil {
+	m.pinned(s.View)
+	m.expect(s.Pending())
+	result := Result{Table: table, Location: s.Location, SourceSnapshot: s.View.ID, pinned: pinOf(s.View), ofEvents: true}
+	err = s.Run(ctx, func(file autoloader.File, upload func(context.Context) error) error {
+		if err := m.send(ctx, file.Estimate, file.Size, upload); err != nil {
 			return err
 		}
-		for i, seq := range batch.Column(0).(*array.Int64).Int64Values() {
-			visit(seq, batch.Positions[i])
-		}
-	}
-	return nil
-}
-
-// bytes estimates the size of some events from that of the files that hold them.
-func (l *eventLog) bytes(r seqRange) (size int64) {
-	for _, file := range l.files {
-		size += share(file.Size, file.overlap(r), file.size())
-	}
-	return size
-}
-
-// next returns the longest range from first on that fits into a size, and at least one event.
-func (l *eventLog) next(first, size int64) seqRange {
-	low, high := first, l.last
-	for low < high {
-		if middle := low + (high-low+1)/2; l.bytes(seqRange{first, middle}) <= size {
-			low = middle
-		} else {
-			high = middle - 1
-		}
-	}
-	return seqRange{first, low}
-}
-
-// read visits each event of a range once, in the layout's columns, or fails.
-func (l *eventLog) read(ctx context.Context, r seqRange, visit func(arrow.RecordBatch) error) error {
-	seen, rows := roaring64.New(), int64(0)
-	for _, file := range l.files {
-		if file.overlap(r) == 0 {
-			continue
-		}
-		positions := roaring64.New()
-		err := l.eachSeq(ctx, file.File, func(seq, position int64) {
-			if r.First <= seq && seq <= r.Last {
-				seen.Add(uint64(seq))
-				positions.Add(uint64(position))
-				rows++
-			}
-		})
-		if err == nil {
-			err = l.readRows(ctx, file.File, positions, visit)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if distinct := int64(seen.GetCardinality()); rows != r.size() || distinct != rows {
-		return stopf("%s has %s, %d of them distinct, for %s %d to %d, so another program has deleted or added rows. "+
-			"Bronze must stay whole: roll it back to a snapshot from before that", l.view.Name, count(rows, "event"), distinct, seqColumn, r.First, r.Last)
-	}
-	return nil
-}
-
-// place says where in the source's log an event came from. It tells apart two events that were given the same __seq.
-func (l *eventLog) place(ctx context.Context, seq int64) (string, error) {
-	var parts []string
-	err := l.read(ctx, seqRange{seq, seq}, func(batch arrow.RecordBatch) error {
-		for _, name := range []string{"__topic", "__partition", "__offset"} {
-			if at := batch.Schema().FieldIndices(name); len(at) > 0 && batch.NumRows() > 0 {
-				parts = append(parts, name+"="+batch.Column(at[0]).ValueStr(0))
-			}
-		}
+		result.Committed, result.FilesSent, result.BytesSent = true, result.FilesSent+1, result.BytesSent+file.Size
+		m.log("sent a file", "table", table, "first", file.First, "last", file.Last)
 		return nil
 	})
-	return strings.Join(parts, " "), err
+	result.Version, result.Rows = s.Published(), s.Published()
+	return result, err
 }
 
-func (l *eventLog) readRows(ctx context.Context, file *snapshot.File, positions *roaring64.Bitmap, visit func(arrow.RecordBatch) error) error {
-	for batch, err := range l.view.Read(ctx, file, snapshot.Selection{Positions: positions}) {
-		if err != nil {
-			return err
-		}
-		converted, err := l.layout.convert(batch.RecordBatch)
-		if err != nil {
-			return fmt.Errorf("%s: %w", file.Path, err)
-		}
-		if err := visit(converted); err != nil {
-			return err
-		}
+func (c *comparer) events(ctx context.Context, e *Exporter, source Source) error {
+	s, err := e.openStream(ctx, source, c.Table)
+	if err != nil {
+		return err
 	}
-	return nil
+	held, err := s.Held(ctx)
+	if held == nil {
+		return cmp.Or(err, ErrNoCopy)
+	}
+	c.layout, c.Version, c.SourceSnapshot, c.Note = held.Layout, s.Published(), s.View.ID, held.Note
+	for _, name := range held.Files {
+		c.files = append(c.files, &delta.Add{Path: url.PathEscape(name)})
+	}
+	return c.rows(ctx, s.View, keyColumns(s.View.Schema, []string{held.Key}), held.Events)
 }

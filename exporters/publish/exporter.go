@@ -8,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/exporters/autoloader"
 	"lakegate/exporters/delta"
+	"lakegate/exporters/plan"
+	"lakegate/exporters/schedule"
 	"lakegate/exporters/status"
 )
 
@@ -39,11 +41,12 @@ type Exporter struct {
 	// OnProgress, if set before the first export, is told of each step that one takes. It must not block.
 	OnProgress func(table string, progress status.Progress)
 
-	config      Config
-	destination destination
-	store       func(table string) delta.Store
-	window      *window
-	limits      limits
+	config         Config
+	destination    destination
+	store          func(table string) delta.Store
+	window         *schedule.Window
+	limits         plan.Limits
+	eventFileBytes int64
 }
 
 // New checks config and reads its credential. It sends no request.
@@ -54,12 +57,12 @@ func New(config Config) (*Exporter, error) {
 	// Validate has parsed all three.
 	destination, _ := parseDestination(config)
 	bandwidth, _ := parseBandwidth(config.Bandwidth)
-	window, _ := parseWindow(config.Window)
+	window, _ := schedule.ParseWindow(config.Window)
 	store, err := destination.open(config, bandwidth)
 	if err != nil {
 		return nil, err
 	}
-	return &Exporter{config: config, destination: destination, store: store, window: window, limits: defaultLimits}, nil
+	return &Exporter{config: config, destination: destination, store: store, window: window, limits: plan.DefaultLimits, eventFileBytes: autoloader.FileBytes}, nil
 }
 
 // Location is the destination, without any secret that its URL held.
@@ -94,14 +97,13 @@ func (e *Exporter) export(ctx context.Context, source Source, table string, thor
 }
 
 func (e *Exporter) attempt(ctx context.Context, source Source, table string, thorough bool, m *meter) (Result, error) {
-	if e.config.Format == FormatAutoLoader {
-		s, err := e.openStream(ctx, source, table)
-		if err != nil {
-			return Result{}, err
+	if thorough {
+		if err := e.destination.sweep(ctx, table); err != nil {
+			slog.Warn("removing the files that a killed export left failed", "table", table, "error", err)
 		}
-		m.pinned(s.view)
-		err = s.run(ctx, m)
-		return s.Result, err
+	}
+	if e.config.Format == FormatAutoLoader {
+		return e.exportEvents(ctx, source, table, m)
 	}
 	p, err := e.begin(ctx, source, table, thorough)
 	if err != nil {
@@ -111,37 +113,10 @@ func (e *Exporter) attempt(ctx context.Context, source Source, table string, tho
 	if err := p.run(ctx, m); err != nil {
 		return Result{}, err
 	}
-	if err := tidy(ctx, p.target, thorough); err != nil {
+	if err := p.tidy(ctx, thorough); err != nil {
 		slog.Warn("the copy is up to date, but tidying it failed", "table", table, "error", err)
 	}
 	return p.Result, nil
-}
-
-// begin plans a publication, and writes nothing. It loads the copy before it pins the source. A commit that wins
-// the next version therefore shows a snapshot no older than the one before it, however two exporters interleave.
-func (e *Exporter) begin(ctx context.Context, source Source, table string, thorough bool) (p *publication, err error) {
-	p = &publication{
-		Result: Result{Table: table, Location: e.destination.url(table), SQL: e.registerSQL(table)},
-		config: e.config, lake: source.Files, store: e.store(table),
-	}
-	if p.target, err = delta.Load(ctx, p.store); err != nil {
-		return nil, err
-	}
-	if thorough {
-		if p.lost, err = p.target.Lost(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if len(p.lost) > 0 {
-		slog.Warn("files have gone from the copy, and their rows will be sent again; check its lifecycle rules", "table", table, "files", len(p.lost))
-	}
-	if p.view, err = source.Pin(ctx, table); err != nil {
-		return nil, err
-	}
-	if p.afresh, err = p.claim(ctx); err != nil {
-		return nil, err
-	}
-	return p, p.compare(ctx, e.limits)
 }
 
 // pin loads the table that an export reads.
@@ -150,20 +125,4 @@ func (e *Exporter) pin(ctx context.Context, source Source, table string) (*snaps
 		table = source.Bronze(table)
 	}
 	return source.Pin(ctx, table)
-}
-
-func tidy(ctx context.Context, target *delta.Table, vacuum bool) error {
-	now := time.Now()
-	expiry, err := target.FileExpiry(now)
-	if err == nil && target.SinceCheckpoint() >= checkpointEvery {
-		err = target.Checkpoint(ctx, expiry)
-	}
-	if err != nil || !vacuum {
-		return err
-	}
-	deleted, err := target.Vacuum(ctx, now)
-	if err == nil && deleted > 0 {
-		slog.Info("deleted the copy's expired files", "table", target.Metadata.Configuration[sourceProperty], "files", deleted)
-	}
-	return err
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/iceberg-go"
 	"github.com/stretchr/testify/require"
 
@@ -21,10 +22,11 @@ import (
 	"lakegate/catalogs/lake/compact"
 	"lakegate/exporters/delta"
 	"lakegate/exporters/exporttest"
+	"lakegate/exporters/plan"
 )
 
 // smallLimits make a file of some 300 rows a large one.
-var smallLimits = limits{smallFile: 5 << 10, tailBytes: 8 << 10, tailSources: 3, smallTails: 4}
+var smallLimits = plan.Limits{SmallFile: 5 << 10, TailBytes: 8 << 10, TailSources: 3, SmallTails: 4}
 
 var errCut = errors.New("the link was cut")
 
@@ -151,7 +153,7 @@ func TestEmptyTable(t *testing.T) {
 }
 
 func TestRollbackBringsRowsBack(t *testing.T) {
-	for _, limits := range []limits{defaultLimits, smallLimits} {
+	for _, limits := range []plan.Limits{plan.DefaultLimits, smallLimits} {
 		w := newWorld(t)
 		w.limits = limits
 		w.put("first", span(0, 1000)...)
@@ -166,7 +168,7 @@ func TestRollbackBringsRowsBack(t *testing.T) {
 
 func TestEqualFilesStayTwoFiles(t *testing.T) {
 	w := newWorld(t)
-	w.limits.smallFile = 1
+	w.limits.SmallFile = 1
 	w.change(nil, `{"id": 1}`)
 	w.change(nil, `{"id": 1}`)
 	w.export()
@@ -200,15 +202,15 @@ func TestAnInterruptedExportSendsNothingTwice(t *testing.T) {
 func TestAFileWithANaNHasNoBounds(t *testing.T) {
 	for _, kind := range []iceberg.Type{iceberg.PrimitiveTypes.Float32, iceberg.PrimitiveTypes.Float64} {
 		w := newEmptyWorld(t)
-		w.limits.smallFile = 1
+		w.limits.SmallFile = 1
 		w.create(iceberg.NestedField{ID: 2, Name: "ratio", Type: kind})
 		w.change(nil, `{"id": 1, "ratio": 0.5}`, `{"id": 2, "ratio": "NaN"}`)
 		w.export()
 		data, err := w.store().Read(t.Context(), exporttest.Names(t, w.store(), "")[0])
 		require.NoError(t, err)
-		reader, err := openParquet(exporttest.Content(data))
+		reader, err := file.NewParquetReader(exporttest.Content(data))
 		require.NoError(t, err)
-		require.Nil(t, reader.ParquetReader().MetaData().RowGroups[0].Columns[1].MetaData.Statistics)
+		require.Nil(t, reader.MetaData().RowGroups[0].Columns[1].MetaData.Statistics)
 		require.Equal(t, []string{"1|0.5", "2|nan"}, w.copy.Query(t, allRows))
 	}
 }
@@ -219,7 +221,7 @@ func TestADamagedSourceIsNeverExported(t *testing.T) {
 		"bad page":  func(data []byte) []byte { clear(data[4:60]); return data },
 		"missing":   nil,
 	} {
-		for _, limits := range []limits{defaultLimits, smallLimits} {
+		for _, limits := range []plan.Limits{plan.DefaultLimits, smallLimits} {
 			w := newWorld(t)
 			w.limits = limits
 			w.export()
@@ -236,30 +238,6 @@ func TestADamagedSourceIsNeverExported(t *testing.T) {
 			require.Empty(t, exporttest.Names(t, w.store(), ""), name)
 		}
 	}
-}
-
-func TestAuditComparesRows(t *testing.T) {
-	w := newWorld(t)
-	w.change(nil, `{"id": 1, "note": "a"}`)
-	w.change(nil, `{"id": 1, "note": "b"}`)
-	p := &publication{lake: w.lake.Store, view: w.table.View(), target: w.target()}
-	require.NoError(t, p.compare(t.Context(), limits{}))
-	var scratch [2]*os.File
-	for i := range scratch {
-		var err error
-		scratch[i], err = newScratch()
-		require.NoError(t, err)
-		defer func() { require.NoError(t, scratch[i].Close()) }()
-	}
-	content, own, err := p.build(t.Context(), p.plan.send[0], scratch[0])
-	require.NoError(t, err)
-	_, other, err := p.build(t.Context(), p.plan.send[1], scratch[1])
-	require.NoError(t, err)
-
-	_, err = audit(t.Context(), content, own)
-	require.NoError(t, err)
-	_, err = audit(t.Context(), content, other)
-	require.ErrorContains(t, err, "checksum")
 }
 
 func TestLostFilesAreSentAgain(t *testing.T) {

@@ -22,8 +22,10 @@ import (
 	"lakegate/catalogs/lake/commit"
 	"lakegate/catalogs/lake/snapshot"
 	"lakegate/deploy/stack/stacktest"
+	"lakegate/exporters/autoloader"
 	"lakegate/exporters/delta"
 	"lakegate/exporters/exporttest"
+	"lakegate/exporters/plan"
 )
 
 func TestMain(m *testing.M) {
@@ -35,14 +37,15 @@ var orders = lake.Name{Namespace: "erp", Table: "orders"}
 
 // world is an embedded lake with the table erp.orders, and a destination for its copy.
 type world struct {
-	t      *testing.T
-	dir    string
-	lake   *lake.Lake
-	name   lake.Name
-	table  *commit.Table
-	config Config
-	limits limits
-	copy   exporttest.Copy
+	t              *testing.T
+	dir            string
+	lake           *lake.Lake
+	name           lake.Name
+	table          *commit.Table
+	config         Config
+	limits         plan.Limits
+	eventFileBytes int64
+	copy           exporttest.Copy
 	// model is what put and remove have left in the table.
 	model map[int64]string
 }
@@ -51,7 +54,7 @@ type world struct {
 func newEmptyWorld(t *testing.T) *world {
 	to := t.TempDir()
 	w := &world{
-		t: t, dir: t.TempDir(), name: orders, limits: defaultLimits, model: map[int64]string{},
+		t: t, dir: t.TempDir(), name: orders, limits: plan.DefaultLimits, eventFileBytes: autoloader.FileBytes, model: map[int64]string{},
 		config: Config{Tables: []string{"orders"}, To: "file://" + to}, copy: exporttest.Copy{URL: to + "/orders"},
 	}
 	var err error
@@ -126,7 +129,7 @@ func (w *world) positions(view *snapshot.View, ids []int64) map[string]*roaring6
 func (w *world) put(note string, ids ...int64) {
 	rows := make([]string, len(ids))
 	for i, id := range ids {
-		w.model[id] = note + "-" + digest(fmt.Append(nil, note, id))
+		w.model[id] = note + "-" + delta.Digest(fmt.Append(nil, note, id))
 		rows[i] = fmt.Sprintf(`{"id": %d, "note": %q}`, id, w.model[id])
 	}
 	w.change(ids, rows...)
@@ -154,7 +157,7 @@ func (w *world) source() Source {
 func (w *world) exporter() *Exporter {
 	e, err := New(w.config)
 	require.NoError(w.t, err)
-	e.limits = w.limits
+	e.limits, e.eventFileBytes = w.limits, w.eventFileBytes
 	return e
 }
 
@@ -233,11 +236,11 @@ func (s hookedStore) Create(ctx context.Context, name string, data []byte) error
 	return s.Store.Create(ctx, name, data)
 }
 
-func (s hookedStore) Upload(ctx context.Context, name string, content *io.SectionReader) (int64, error) {
+func (s hookedStore) Upload(ctx context.Context, name string, content *io.SectionReader, verified func() error) (int64, error) {
 	if err := s.before(name); err != nil {
 		return 0, err
 	}
-	return s.Store.Upload(ctx, name, content)
+	return s.Store.Upload(ctx, name, content, verified)
 }
 
 func (w *world) tryHooked(before func(name string) error) (Result, error) {

@@ -10,6 +10,7 @@ import (
 	"lakegate/catalogs/lake/commit"
 	"lakegate/exporters/delta"
 	"lakegate/exporters/exporttest"
+	"lakegate/exporters/plan"
 )
 
 var text = iceberg.PrimitiveTypes.String
@@ -19,10 +20,10 @@ func TestEveryType(t *testing.T) {
 	for name, c := range map[string]struct {
 		smallFile   int64
 		partitioned bool
-	}{"in tails": {defaultLimits.smallFile, false}, "file by file, partitioned": {1, true}} {
+	}{"in tails": {plan.DefaultLimits.SmallFile, false}, "file by file, partitioned": {1, true}} {
 		t.Run(name, func(t *testing.T) {
 			w := newEmptyWorld(t).toAzurite()
-			w.limits.smallFile = c.smallFile
+			w.limits.SmallFile = c.smallFile
 			for round := range int64(3) {
 				exporttest.Call[any](t, "append_samples", w.dir, orders.String(), 4*round, c.partitioned)
 				if !c.partitioned {
@@ -52,7 +53,7 @@ func TestEveryType(t *testing.T) {
 
 func TestSchemaChanges(t *testing.T) {
 	w := newEmptyWorld(t).toAzurite()
-	w.limits.smallFile = 1
+	w.limits.SmallFile = 1
 	w.create(iceberg.NestedField{ID: 2, Name: "note", Type: text}, iceberg.NestedField{ID: 3, Name: "cf$_qty", Type: iceberg.PrimitiveTypes.Int32})
 	step := func(filesSent int, want ...string) {
 		t.Helper()
@@ -84,7 +85,7 @@ func TestSchemaChanges(t *testing.T) {
 
 func TestAColumnDroppedBeforeTheFirstExportStaysGone(t *testing.T) {
 	w := newWorld(t)
-	w.limits.smallFile = 1
+	w.limits.SmallFile = 1
 	w.put("first", 1)
 	w.evolve(func(e *commit.Evolution) error { return e.Drop("note") })
 	w.export()
@@ -106,14 +107,4 @@ func TestAwkwardNames(t *testing.T) {
 	require.Equal(t, []string{row}, exporttest.Call[[]string](t, "delta_rows", w.copy))
 	require.Equal(t, "5", w.target().Metadata.Configuration[delta.MaxColumnIDProperty])
 	require.Contains(t, w.target().Metadata.SchemaString, `"comment":"a remark"`)
-}
-
-func TestSchemasThatDeltaCannotHold(t *testing.T) {
-	for want, field := range map[string]iceberg.NestedField{
-		"id and ID differ only in case":     {ID: 2, Name: "ID", Type: text},
-		"column at: Delta has no type that": {ID: 2, Name: "at", Type: iceberg.PrimitiveTypes.TimestampNs},
-	} {
-		_, err := newLayout(iceberg.NewSchema(0, iceberg.NestedField{ID: 1, Name: "id", Type: text}, field), delta.Metadata{}, false)
-		require.ErrorContains(t, err, want)
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -136,7 +137,7 @@ func (m *meter) finish(ctx context.Context, result Result, err error) {
 	mistaken := false
 	m.recorder.Update(func(x *status.Export) {
 		// A mistyped command must not leave an export behind that seems to fail for ever.
-		mistaken = x.Version < 0 && x.Every == 0 && (errors.Is(err, lake.ErrNoTable) || errors.As(err, new(stop)))
+		mistaken = x.Version < 0 && x.Every == 0 && (errors.Is(err, lake.ErrNoTable) || errors.As(err, new(status.Stop)))
 		x.Progress, x.Problem, x.Stopped = nil, "", false
 		m.noteWaiting(x)
 		switch {
@@ -165,5 +166,7 @@ func (m *meter) notePublished(x *status.Export, result Result) {
 }
 
 func needsAPerson(err error) bool {
-	return errors.As(err, new(stop)) || errors.Is(err, lake.ErrDamaged) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission)
+	return errors.As(err, new(status.Stop)) || errors.Is(err, lake.ErrDamaged) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission)
 }
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

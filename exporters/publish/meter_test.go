@@ -74,7 +74,7 @@ func TestAMistypedExportLeavesNoStatus(t *testing.T) {
 
 func TestEstimateIsWhatTheExportThenDoes(t *testing.T) {
 	w := newWorld(t).toAzurite()
-	w.limits.smallFile, w.config.Bandwidth = 2000, "8Mbit/s"
+	w.limits.SmallFile, w.config.Bandwidth = 2000, "8Mbit/s"
 	estimate := func() Estimate {
 		estimate, err := w.exporter().Estimate(t.Context(), w.source(), "orders")
 		require.NoError(t, err)

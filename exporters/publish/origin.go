@@ -14,6 +14,7 @@ import (
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/snapshot"
 	"lakegate/exporters/delta"
+	"lakegate/exporters/layout"
 )
 
 // The operationParameters by which a commit names its source.
@@ -77,13 +78,13 @@ func (o origin) view(ctx context.Context, current *snapshot.View) (*snapshot.Vie
 
 // asExported gives a view the schema that the copy shows, which the source may have left behind.
 // The layout is nil if the copy's columns are those of no schema that the source has had.
-func asExported(view *snapshot.View, copied delta.Metadata) (*snapshot.View, *layout) {
+func asExported(view *snapshot.View, copied delta.Metadata) (*snapshot.View, *layout.Layout) {
 	fields, err := copied.Fields()
 	if err != nil {
 		return view, nil
 	}
 	for _, schema := range slices.Backward(append(slices.Clone(view.State.Metadata.Schemas()), view.Schema)) {
-		if l, err := newLayout(schema, copied, false); err == nil && !l.resend && shape(l.fields) == shape(fields) {
+		if l, err := layout.New(schema, copied, false); err == nil && !l.Resend && layout.Shape(l.Fields) == layout.Shape(fields) {
 			then := view.In(view.State)
 			then.Schema = schema
 			return then, l

@@ -15,11 +15,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/compute"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
+	"lakegate/exporters/datafile"
 	"lakegate/exporters/delta"
+	"lakegate/exporters/plan"
 )
 
 // readCopy visits the rows that a Delta reader would see. What is wrong with a file goes into Damaged; an error is the store's.
-func (c *comparer) readCopy(ctx context.Context, visit func(arrow.RecordBatch)) error {
+func (c *comparer) readCopy(ctx context.Context, visit func(arrow.RecordBatch) error) error {
 	c.Files, c.Rows, c.Damaged = len(c.files), 0, nil
 	vectors := delta.VectorReader{Store: c.store}
 	for _, add := range c.files {
@@ -46,13 +48,13 @@ func (c *comparer) damage(file, problem string) {
 	}
 }
 
-func (c *comparer) readFile(ctx context.Context, add *delta.Add, dead *roaring64.Bitmap, visit func(arrow.RecordBatch)) error {
+func (c *comparer) readFile(ctx context.Context, add *delta.Add, dead *roaring64.Bitmap, visit func(arrow.RecordBatch) error) error {
 	name, err := url.PathUnescape(add.Path)
 	if err != nil || !fs.ValidPath(name) {
 		c.damage(add.Path, "it lies outside the table's folder")
 		return nil
 	}
-	scratch, err := newScratch()
+	scratch, err := datafile.NewScratch()
 	if err != nil {
 		return err
 	}
@@ -69,7 +71,7 @@ func (c *comparer) readFile(ctx context.Context, add *delta.Add, dead *roaring64
 	}
 	content := io.NewSectionReader(scratch, 0, size)
 	if delta.IsOwnDataFile(name) {
-		digest, err := fileDigest(add.Tags[segmentsTag], content)
+		digest, err := fileDigest(add.Tags[plan.SegmentsTag], content)
 		if err != nil {
 			return err
 		}
@@ -83,44 +85,26 @@ func (c *comparer) readFile(ctx context.Context, add *delta.Add, dead *roaring64
 	return ctx.Err()
 }
 
-func (c *comparer) decode(ctx context.Context, content *io.SectionReader, dead *roaring64.Bitmap, visit func(arrow.RecordBatch)) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	reader, err := openParquet(content)
-	if err != nil {
-		return err
-	}
-	batches, err := reader.GetRecordReader(ctx, nil, nil)
-	if err != nil {
-		return err
-	}
-	defer batches.Release()
+func (c *comparer) decode(ctx context.Context, content *io.SectionReader, dead *roaring64.Bitmap, visit func(arrow.RecordBatch) error) error {
 	var position int64
-	for ctx.Err() == nil && batches.Next() {
-		batch := batches.RecordBatch()
+	return datafile.Read(ctx, content, nil, func(batch arrow.RecordBatch) (err error) {
 		if c.layout != nil {
-			if batch, err = byName(ctx, batch, c.layout.files); err != nil {
+			if batch, err = byName(ctx, batch, c.layout.Files); err != nil {
 				return err
 			}
 		}
-		for first, i := int64(0), int64(0); i <= batch.NumRows(); i++ {
+		for first, i := int64(0), int64(0); i <= batch.NumRows() && err == nil; i++ {
 			if i == batch.NumRows() || dead.Contains(uint64(position+i)) {
 				if first < i {
 					c.Rows += i - first
-					visit(batch.NewSlice(first, i))
+					err = visit(batch.NewSlice(first, i))
 				}
 				first = i + 1
 			}
 		}
 		position += batch.NumRows()
-	}
-	if rows := reader.ParquetReader().NumRows(); batches.Err() == nil && position != rows {
-		return fmt.Errorf("it gives %d of its %d rows", position, rows)
-	}
-	return batches.Err()
+		return err
+	})
 }
 
 // byName finds a schema's columns in a file as Delta does. One that the file lacks is null.

@@ -2,12 +2,8 @@ package publish
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,132 +11,138 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"golang.org/x/sync/errgroup"
 
+	"lakegate/exporters/datafile"
 	"lakegate/exporters/delta"
+	"lakegate/exporters/plan"
 )
 
 // parallelFiles lets one file be prepared while others keep the link busy. It also bounds the scratch space.
 const parallelFiles = 3
 
-func (p *publication) sendFiles(ctx context.Context, m *meter) ([]markedFile, error) {
-	files := make([]markedFile, len(p.plan.send))
-	var bytes, done atomic.Int64
+// send puts the plan's files and deletion vectors in place, side by side, and returns the add actions that name them.
+func (p *publication) send(ctx context.Context, m *meter) ([]*delta.Add, error) {
+	adds, dead, err := p.marked()
+	if err != nil {
+		return nil, err
+	}
+	name, vectors, err := p.sealVectors(adds, dead)
+	if err != nil {
+		return nil, err
+	}
+	var vectorBytes, fileBytes int64
+	group, ctx := errgroup.WithContext(ctx)
+	if p.VectorsSent > 0 {
+		group.Go(func() (err error) {
+			vectorBytes, err = delta.UploadBytes(ctx, p.store, name, vectors)
+			return err
+		})
+	}
+	group.Go(func() (err error) {
+		fileBytes, err = p.sendFiles(ctx, adds, m)
+		return err
+	})
+	err = group.Wait()
+	p.BytesSent = vectorBytes + fileBytes
+	return adds, err
+}
+
+// marked returns the commit's add actions, and the dead rows of each. The new files come first, and have no content yet.
+func (p *publication) marked() (adds []*delta.Add, dead []*roaring64.Bitmap, err error) {
+	for _, file := range p.plan.Send {
+		segments, err := p.plan.Segments(file)
+		if err != nil {
+			return nil, nil, err
+		}
+		adds = append(adds, &delta.Add{DataChange: true, Tags: delta.Properties{plan.SegmentsTag: string(segments)}})
+		dead = append(dead, file.Dead())
+	}
+	for _, kept := range p.plan.Remark {
+		add := *kept.Add
+		add.DataChange, add.Vector, add.Tags = true, nil, maps.Clone(add.Tags)
+		delete(add.Tags, plan.VectorTag)
+		if add.Stats, err = delta.WideStats(add.Stats, kept.Rows); err != nil {
+			return nil, nil, err
+		}
+		adds, dead = append(adds, &add), append(dead, kept.Dead)
+	}
+	return adds, dead, nil
+}
+
+// sealVectors gives each add with dead rows its vector, and returns the one file that holds them all.
+func (p *publication) sealVectors(adds []*delta.Add, dead []*roaring64.Bitmap) (name string, data []byte, err error) {
+	var vectors delta.VectorFile
+	for i, add := range adds {
+		if !dead[i].IsEmpty() {
+			if add.Vector, err = vectors.Add(dead[i]); err != nil {
+				return "", nil, err
+			}
+			p.VectorsSent++
+		}
+	}
+	name, data = vectors.Seal(p.target.Version + 1)
+	for i, add := range adds {
+		if add.Vector != nil {
+			add.Tags[plan.VectorTag] = delta.PositionsDigest(add.Vector.ID(), dead[i])
+		}
+	}
+	return name, data, nil
+}
+
+func (p *publication) sendFiles(ctx context.Context, adds []*delta.Add, m *meter) (int64, error) {
+	files := p.plan.Send
+	var total, done atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelFiles)
-	m.expect(len(files), p.plan.bytes())
+	m.expect(len(files), p.plan.Bytes())
 	if len(files) > 0 {
 		m.log("sending files", "table", p.Table, "files", len(files))
 	}
-	for i, file := range p.plan.send {
-		// Files are prepared in order and one at a time. That bounds memory, and leaves cores to a bridge in the same process.
-		prepared := make(chan struct{})
+	for i, file := range files {
+		// Files are built and audited in order and one at a time, which bounds memory.
+		audited := make(chan struct{})
 		group.Go(func() error {
-			release := sync.OnceFunc(func() { close(prepared) })
+			release := sync.OnceFunc(func() { close(audited) })
 			defer release()
-			add, sent, err := p.sendFile(ctx, file, m, release)
-			if err != nil {
-				return err
+			sent, err := p.sendFile(ctx, file, adds[i], m, release)
+			if err == nil {
+				m.log("sent a file", "table", p.Table, "file", done.Add(1), "of", len(files), "bytes_so_far", total.Add(sent))
 			}
-			files[i] = markedFile{add, roaring64.New()}
-			if file.whole {
-				files[i].dead = file.sources[0].deleted
-			}
-			m.log("sent a file", "table", p.Table, "file", done.Add(1), "of", len(files), "bytes_so_far", bytes.Add(sent))
-			return nil
+			return err
 		})
-		<-prepared
+		<-audited
 	}
 	err := group.Wait()
-	p.BytesSent += bytes.Load()
-	return files, err
+	return total.Load(), err
 }
 
-// sendFile builds a file on local disk, reads it back, and uploads the very bytes that it has read.
-func (p *publication) sendFile(ctx context.Context, file newFile, m *meter, prepared func()) (*delta.Add, int64, error) {
-	scratch, err := newScratch()
+// sendFile builds a file on local disk, and completes its add action. The same bytes are then audited and uploaded
+// side by side: the store lets the file appear only once the audit has passed, and a failure of either ends the other.
+func (p *publication) sendFile(ctx context.Context, file plan.NewFile, add *delta.Add, m *meter, audited func()) (sent int64, err error) {
+	scratch, err := datafile.NewScratch()
 	if err != nil {
-		return nil, 0, err
+		return 0, err
 	}
 	defer func() { _ = scratch.Close() }()
-	content, stats, err := p.prepare(ctx, file, scratch)
-	if err != nil {
-		return nil, 0, err
-	}
-	prepared()
-	segments, err := p.segments(file)
-	if err != nil {
-		return nil, 0, err
-	}
-	digest, err := fileDigest(string(segments), content)
-	if err != nil {
-		return nil, 0, err
-	}
-	add := &delta.Add{
-		Path: delta.DataFileName(p.target.Version+1, digest), Size: content.Size(),
-		ModificationTime: time.Now().UnixMilli(), Stats: stats, Tags: delta.Properties{segmentsTag: string(segments)},
-	}
-	var sent int64
-	err = m.send(ctx, file.bytes(), content.Size(), func(ctx context.Context) (err error) {
-		sent, err = p.store.Upload(ctx, add.Path, content)
-		return err
-	})
-	return add, sent, err
-}
-
-// fileDigest covers a file's sources too, or two files with equal rows would get one name.
-func fileDigest(segments string, content *io.SectionReader) ([]byte, error) {
-	hash := sha256.New()
-	hash.Write([]byte(segments))
-	_, err := io.Copy(hash, io.NewSectionReader(content, 0, content.Size()))
-	return hash.Sum(nil), err
-}
-
-func (p *publication) prepare(ctx context.Context, file newFile, scratch *os.File) (content *io.SectionReader, stats string, err error) {
-	// Parquet's coders panic on some damaged input, and on a full disk.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("preparing %s: %v", file, cause)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		draft, digest, err := p.build(ctx, file, add.Tags[plan.SegmentsTag], scratch)
+		if err != nil {
+			return fmt.Errorf("preparing %s: %w", file, err)
 		}
-	}()
-	if err := ctx.Err(); err != nil {
-		return nil, "", err
-	}
-	content, want, err := p.build(ctx, file, scratch)
-	if err != nil {
-		return nil, "", err
-	}
-	if stats, err = audit(ctx, content, want); err != nil {
-		return nil, "", fmt.Errorf("checking the file made from %s: %w; nothing was published", file, err)
-	}
-	return content, stats, nil
-}
-
-// newScratch returns a file that has no name, so that not even kill -9 leaves it behind.
-func newScratch() (*os.File, error) {
-	file, err := os.CreateTemp("", "lakegate-export-")
-	if err != nil {
-		return nil, fmt.Errorf("%w; set TMPDIR to a folder with room for %d data files", err, parallelFiles)
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
-}
-
-func (p *publication) segments(file newFile) ([]byte, error) {
-	segments := make([]segment, len(file.sources))
-	for i, s := range file.sources {
-		segments[i] = segment{Source: s.id, Rows: file.rowsFrom(s)}
-		switch {
-		case file.whole || s.deleted.IsEmpty():
-		case !p.plan.vectors:
-			segments[i].SkippedDigest = positionsDigest("", s.deleted)
-		default:
-			s.deleted.RunOptimize()
-			var err error
-			if segments[i].Skipped, err = s.deleted.ToBytes(); err != nil {
-				return nil, err
+		add.Path, add.Size, add.ModificationTime = delta.DataFileName(p.target.Version+1, digest), draft.Content.Size(), time.Now().UnixMilli()
+		audit := sync.OnceValue(func() (err error) {
+			if add.Stats, err = draft.Audit(ctx); err != nil {
+				return fmt.Errorf("checking the file made from %s: %w; nothing was published", file, err)
 			}
-		}
-	}
-	return json.Marshal(segments)
+			audited()
+			return nil
+		})
+		group.Go(audit)
+		return m.send(ctx, file.Bytes(), add.Size, func(ctx context.Context) (err error) {
+			sent, err = p.store.Upload(ctx, add.Path, draft.Content, audit)
+			return err
+		})
+	})
+	err = group.Wait()
+	return sent, err
 }

@@ -1,4 +1,4 @@
-package publish
+package layout
 
 import (
 	"fmt"
@@ -10,17 +10,17 @@ import (
 	"github.com/google/uuid"
 )
 
-// convert turns a batch in the source's schema into one in the schema of a Delta data file.
-func (l *layout) convert(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
-	columns := make([]arrow.Array, l.files.NumFields())
-	for i, field := range l.files.Fields() {
+// Convert turns a batch in the source's schema into one in the schema of a Delta data file.
+func (l *Layout) Convert(batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+	columns := make([]arrow.Array, l.Files.NumFields())
+	for i, field := range l.Files.Fields() {
 		data, err := retype(batch.Column(i).Data(), field.Type)
 		if err != nil {
-			return nil, fmt.Errorf("column %s: %w", l.fields[i].Name, err)
+			return nil, fmt.Errorf("column %s: %w", l.Fields[i].Name, err)
 		}
 		columns[i] = array.MakeFromData(data)
 	}
-	return array.NewRecordBatch(l.files, columns, batch.NumRows()), nil
+	return array.NewRecordBatch(l.Files, columns, batch.NumRows()), nil
 }
 
 // retype shares the buffers wherever only names and nullability differ.

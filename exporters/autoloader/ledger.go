@@ -1,4 +1,4 @@
-package publish
+package autoloader
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lakegate/exporters/delta"
+	"lakegate/exporters/status"
 )
 
 const (
@@ -33,14 +34,6 @@ func (r seqRange) fileName() string {
 func (r seqRange) claimName() string { return fmt.Sprintf("%s%019d.json", ledgerDir, r.First) }
 func (r seqRange) doneName() string  { return fmt.Sprintf("%s%019d.done", ledgerDir, r.First) }
 
-// owner is the content of ownerFile.
-type owner struct {
-	Format int    `json:"format"`
-	Table  string `json:"table"`
-	Source string `json:"source"`
-	UUID   string `json:"source_uuid"`
-}
-
 // claimed is the content of a claim.
 type claimed struct {
 	seqRange
@@ -59,6 +52,12 @@ type ledger struct {
 	// last is the newest claim, and zero if there is none.
 	last claimed
 	done bool
+}
+
+// InUse reports whether a table's folder has been given events.
+func InUse(ctx context.Context, store delta.Store) (bool, error) {
+	entries, err := store.List(ctx, ledgerDir)
+	return len(entries) > 0, err
 }
 
 func readLedger(ctx context.Context, store delta.Store) (l *ledger, err error) {
@@ -84,7 +83,7 @@ func readLedger(ctx context.Context, store delta.Store) (l *ledger, err error) {
 		return nil, err
 	}
 	if json.Unmarshal(text, &l.last) != nil || l.last.First != newest || l.last.size() == 0 {
-		return nil, stopf("%s has been altered; restore it, or export to a new folder", name)
+		return nil, status.Stopf("%s has been altered; restore it, or export to a new folder", name)
 	}
 	l.done = newestDone == newest
 	return l, nil

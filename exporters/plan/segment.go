@@ -1,9 +1,6 @@
-package publish
+package plan
 
 import (
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/binary"
 	"encoding/json"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -13,10 +10,10 @@ import (
 
 // The tags of an add action are all that the exporter remembers about a file.
 const (
-	// segmentsTag lists, as JSON, the source files whose rows the file holds, in order.
-	segmentsTag = "lakegate.segments"
-	// vectorTag is a digest of the file's deletion vector, which spares reading the vector back.
-	vectorTag = "lakegate.vector"
+	// SegmentsTag lists, as JSON, the source files whose rows the file holds, in order.
+	SegmentsTag = "lakegate.segments"
+	// VectorTag is a digest of the file's deletion vector, which spares reading the vector back.
+	VectorTag = "lakegate.vector"
 )
 
 // segment is the run of rows in a Delta file that came from one source file.
@@ -29,10 +26,31 @@ type segment struct {
 	SkippedDigest string `json:"skippedDigest,omitempty"`
 }
 
+// Segments is the SegmentsTag of a file that the plan sends.
+func (p *Plan) Segments(file NewFile) ([]byte, error) {
+	segments := make([]segment, len(file.Sources))
+	for i, s := range file.Sources {
+		segments[i] = segment{Source: s.id, Rows: file.RowsFrom(s)}
+		switch {
+		case file.Whole || s.Deleted.IsEmpty():
+		case !p.Vectors:
+			segments[i].SkippedDigest = delta.PositionsDigest("", s.Deleted)
+		default:
+			skipped := s.Deleted.Clone()
+			skipped.RunOptimize()
+			var err error
+			if segments[i].Skipped, err = skipped.ToBytes(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return json.Marshal(segments)
+}
+
 // segmentsOf returns nil for a file that the exporter didn't write, even if its writer copied the tags.
 func segmentsOf(add *delta.Add) []segment {
 	var segments []segment
-	if !delta.IsOwnDataFile(add.Path) || json.Unmarshal([]byte(add.Tags[segmentsTag]), &segments) != nil {
+	if !delta.IsOwnDataFile(add.Path) || json.Unmarshal([]byte(add.Tags[SegmentsTag]), &segments) != nil {
 		return nil
 	}
 	return segments
@@ -42,7 +60,7 @@ func segmentsOf(add *delta.Add) []segment {
 // It returns false if the segment can't show the source, since a row that it left out is live again.
 func (s segment) markDead(dead, deleted *roaring64.Bitmap, offset uint64) bool {
 	if s.SkippedDigest != "" {
-		return s.SkippedDigest == positionsDigest("", deleted)
+		return s.SkippedDigest == delta.PositionsDigest("", deleted)
 	}
 	skipped := roaring64.New()
 	if len(s.Skipped) > 0 && skipped.UnmarshalBinary(s.Skipped) != nil {
@@ -50,6 +68,10 @@ func (s segment) markDead(dead, deleted *roaring64.Bitmap, offset uint64) bool {
 	}
 	if skipped.AndCardinality(deleted) != skipped.GetCardinality() {
 		return false
+	}
+	if offset == 0 && skipped.IsEmpty() {
+		dead.Or(deleted)
+		return true
 	}
 	var skippedBefore uint64
 	for position := range roaring64.Values(deleted) {
@@ -60,24 +82,4 @@ func (s segment) markDead(dead, deleted *roaring64.Bitmap, offset uint64) bool {
 		}
 	}
 	return true
-}
-
-// positionsDigest depends on the positions alone, and not on how the bitmap stores them.
-func positionsDigest(salt string, positions *roaring64.Bitmap) string {
-	hash := sha256.New()
-	pending := []byte(salt)
-	for position := range roaring64.Values(positions) {
-		if pending = binary.LittleEndian.AppendUint64(pending, position); len(pending) >= 4096 {
-			hash.Write(pending)
-			pending = pending[:0]
-		}
-	}
-	hash.Write(pending)
-	return digest(hash.Sum(nil))
-}
-
-// digest is 120 bits of SHA-256, as 20 characters.
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return base64.RawURLEncoding.EncodeToString(sum[:15])
 }

@@ -10,13 +10,18 @@ import (
 	"time"
 
 	"github.com/apache/iceberg-go"
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"lakegate/catalogs/lake/compact"
 	"lakegate/exporters/delta"
 	"lakegate/exporters/exporttest"
+	"lakegate/exporters/rowdiff"
 )
+
+// These names are in users' folders.
+const ownerFile, ledgerDir = "_lakegate_autoloader.json", "_lakegate/"
 
 // logWorld's table is a log of events, whose id is their __seq.
 type logWorld struct {
@@ -55,7 +60,7 @@ func (w *logWorld) files() map[string]string {
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
 		require.NoError(w.t, err)
-		files[path] = digest(data)
+		files[path] = delta.Digest(data)
 	}
 	return files
 }
@@ -102,7 +107,7 @@ func TestEachEventArrivesOnceWhicheverWriteIsTheLast(t *testing.T) {
 			w := newLogWorld(t)
 			w.log(20)
 			w.log(20)
-			w.limits.eventFile = w.table.View().Files[0].Size * 3 / 2
+			w.eventFileBytes = w.table.View().Files[0].Size * 3 / 2
 			e, left := w.exporter(), writes
 			whole := e.store
 			e.store = func(table string) delta.Store { return dyingStore{whole(table), &left, after} }
@@ -126,7 +131,7 @@ func TestRivalsShareOutTheEvents(t *testing.T) {
 		var rivals sync.WaitGroup
 		for i := range 3 {
 			e := w.exporter()
-			e.limits.eventFile = int64(300 * (i + 1))
+			e.eventFileBytes = int64(300 * (i + 1))
 			rivals.Go(func() {
 				if _, err := e.Export(t.Context(), w.source(), "orders"); err != nil {
 					assert.ErrorIs(t, err, delta.ErrConflict)
@@ -144,12 +149,12 @@ func TestCleanedFilesAreNotSentAgainAndTheLedgerIsPruned(t *testing.T) {
 		w.log(5)
 		w.export()
 	}
-	entries, longAgo := exporttest.Names(t, w.store(), ledgerDir), time.Now().Add(-2*ledgerRetention)
+	entries, longAgo := exporttest.Names(t, w.store(), ledgerDir), time.Now().Add(-48*time.Hour)
 	for _, name := range entries {
 		require.NoError(t, os.Chtimes(w.copy.URL+"/"+name, longAgo, longAgo))
 	}
-	require.NoError(t, w.store().Delete(t.Context(), seqRange{6, 10}.fileName()))
-	require.Contains(t, w.compare().Differences, Difference{"__seq=6", Missing})
+	require.NoError(t, w.store().Delete(t.Context(), "events-0000000000000000006-0000000000000000010.parquet"))
+	require.Contains(t, w.compare().Differences, rowdiff.Difference{Row: "__seq=6", Kind: rowdiff.Missing})
 	for path := range w.files() {
 		require.NoError(t, os.Remove(path))
 	}
@@ -226,13 +231,21 @@ func TestEventsStayOutOfADeltaTable(t *testing.T) {
 	require.ErrorContains(t, err, "already holds files")
 }
 
-func TestAFileLeftByAKillDoesNotStopTheFirstEvents(t *testing.T) {
-	w := newLogWorld(t)
-	require.NoError(t, os.MkdirAll(w.copy.URL, 0o700))
-	require.NoError(t, os.WriteFile(w.copy.URL+"/.lakegate-staged", nil, 0o600))
-	w.export()
-	w.log(3)
-	require.EqualValues(t, 3, w.export().Rows)
+func TestTheFilesThatAKillLeftAreRemoved(t *testing.T) {
+	for _, format := range []string{FormatAutoLoader, FormatDelta} {
+		w, staged := newLogWorld(t), "/.lakegate-"+uuid.NewString()
+		w.config.Format = format
+		w.log(3)
+		require.NoError(t, os.MkdirAll(w.copy.URL, 0o700))
+		left := []string{w.copy.URL + staged, filepath.Dir(w.copy.URL) + staged}
+		for _, path := range left {
+			require.NoError(t, os.WriteFile(path, []byte("half"), 0o600))
+		}
+		require.EqualValues(t, 3, w.export().Rows)
+		for _, path := range left {
+			require.NoFileExists(t, path)
+		}
+	}
 }
 
 func TestCompareReadsEveryFileThatAutoLoaderWould(t *testing.T) {
@@ -242,5 +255,5 @@ func TestCompareReadsEveryFileThatAutoLoaderWould(t *testing.T) {
 	w.log(1)
 	require.Contains(t, w.compare().String(), "the events after __seq 1 have yet to be exported")
 	require.NoError(t, os.Link(w.onlyFile(".parquet"), w.copy.URL+"/events-100% copy.parquet"))
-	require.Equal(t, []Difference{{"__seq=1", Extra}}, w.compare().Differences)
+	require.Equal(t, []rowdiff.Difference{{Row: "__seq=1", Kind: rowdiff.Extra}}, w.compare().Differences)
 }

@@ -1,4 +1,5 @@
-package publish
+// Package layout says how an Iceberg schema looks in Delta: the columns' names and types, in the log and in data files.
+package layout
 
 import (
 	"encoding/json"
@@ -17,27 +18,28 @@ const (
 	fieldTypeKey = "lakegate.fieldType"
 )
 
-// layout is the source's schema as a Delta table.
-type layout struct {
-	names
-	fields []delta.Field
-	// files is the schema of a data file.
-	files    *arrow.Schema
-	mapped   bool
-	zoneless bool
-	// resend is set if the files that the table has don't fit this layout.
-	resend bool
+// Layout is the source's schema as a Delta table.
+type Layout struct {
+	Fields []delta.Field
+	// Files is the schema of a data file.
+	Files *arrow.Schema
+	// Mapped and Zoneless say whether readers need column mapping, and timestamps without a zone.
+	Mapped, Zoneless bool
+	// Resend is set if the files that the table has don't fit this layout.
+	Resend bool
+
+	names names
 }
 
-// newLayout lays out schema to follow on from a table's metadata. With afresh, nothing of the old layout binds it.
-func newLayout(schema *iceberg.Schema, previous delta.Metadata, afresh bool) (*layout, error) {
+// New lays out schema to follow on from a table's metadata. With afresh, nothing of the old layout binds it.
+func New(schema *iceberg.Schema, previous delta.Metadata, afresh bool) (*Layout, error) {
 	old, err := previous.Fields()
 	if err != nil {
 		return nil, err
 	}
-	l := &layout{resend: afresh || slices.ContainsFunc(old, func(f delta.Field) bool { return retyped(f, schema) })}
-	if !l.resend {
-		if l.names, err = inheritNames(old, schema, previous.Configuration[retiredProperty]); err != nil {
+	l := &Layout{Resend: afresh || slices.ContainsFunc(old, func(f delta.Field) bool { return retyped(f, schema) })}
+	if !l.Resend {
+		if l.names, err = inheritNames(old, schema, previous.Configuration[RetiredProperty]); err != nil {
 			return nil, err
 		}
 	}
@@ -52,15 +54,15 @@ func newLayout(schema *iceberg.Schema, previous delta.Metadata, afresh bool) (*l
 	if err != nil {
 		return nil, err
 	}
-	l.fields, l.files, l.mapped, l.zoneless = fields, arrow.NewSchema(files, nil), t.mapped, t.zoneless
+	l.Fields, l.Files, l.Mapped, l.Zoneless = fields, arrow.NewSchema(files, nil), t.mapped, t.zoneless
 	l.annotate(schema, old)
 	return l, nil
 }
 
-// plainLayout is for files that no log describes, so each column keeps its own name.
-func plainLayout(schema *iceberg.Schema) (*layout, error) {
+// Plain is for files that no log describes, so each column keeps its own name.
+func Plain(schema *iceberg.Schema) (*Layout, error) {
 	fields, files, err := new(translator).fields(schema.Fields(), names{})
-	return &layout{fields: fields, files: arrow.NewSchema(ownNames(schema, files...), nil)}, err
+	return &Layout{Fields: fields, Files: arrow.NewSchema(ownNames(schema, files...), nil)}, err
 }
 
 func sourceField(column delta.Field, schema *iceberg.Schema) (iceberg.NestedField, bool) {
@@ -71,44 +73,44 @@ func sourceField(column delta.Field, schema *iceberg.Schema) (iceberg.NestedFiel
 // retyped reports whether a column's type has changed. Delta's type widening would spare the files, but shuts out older readers.
 func retyped(column delta.Field, schema *iceberg.Schema) bool {
 	field, exists := sourceField(column, schema)
-	return exists && column.Metadata[fieldTypeKey] != typeDigest(field.Type)
+	return exists && column.Metadata[fieldTypeKey] != TypeDigest(field.Type)
 }
 
-// typeDigest covers the ids of nested fields too, so that a member dropped and added again counts as a change.
-func typeDigest(typ iceberg.Type) string {
+// TypeDigest covers the ids of nested fields too, so that a member dropped and added again counts as a change.
+func TypeDigest(typ iceberg.Type) string {
 	text := typ.String()
 	if nested, ok := typ.(iceberg.NestedType); ok {
 		text = typ.Type()
 		for _, field := range nested.Fields() {
-			text += fmt.Sprintf(" %d %q %s", field.ID, field.Name, typeDigest(field.Type))
+			text += fmt.Sprintf(" %d %q %s", field.ID, field.Name, TypeDigest(field.Type))
 		}
 	}
-	return digest([]byte(text))
+	return delta.Digest([]byte(text))
 }
 
 // annotate ties each column to its source field. A comment written in Databricks outlives the source's own.
-func (l *layout) annotate(schema *iceberg.Schema, old []delta.Field) {
+func (l *Layout) annotate(schema *iceberg.Schema, old []delta.Field) {
 	for i, field := range schema.Fields() {
-		metadata := l.fields[i].Metadata
-		metadata[fieldIDKey], metadata[fieldTypeKey] = field.ID, typeDigest(field.Type)
+		metadata := l.Fields[i].Metadata
+		metadata[fieldIDKey], metadata[fieldTypeKey] = field.ID, TypeDigest(field.Type)
 		if field.Doc != "" {
 			metadata["comment"] = field.Doc
 		}
 		for _, column := range old {
-			if comment, ok := column.Metadata["comment"]; ok && column.PhysicalName() == l.fields[i].PhysicalName() {
+			if comment, ok := column.Metadata["comment"]; ok && column.PhysicalName() == l.Fields[i].PhysicalName() {
 				metadata["comment"] = comment
 			}
 		}
 	}
 }
 
-// shape digests what decides the rows that a reader sees: the columns' names, order and types.
-func shape(fields []delta.Field) string {
+// Shape digests what decides the rows that a reader sees: the columns' names, order and types.
+func Shape(fields []delta.Field) string {
 	var text []byte
 	for _, field := range fields {
 		text = fmt.Appendf(text, "%q %q %v %s\n", field.Name, field.PhysicalName(), field.Nullable, typeShape(field.Type))
 	}
-	return digest(text)
+	return delta.Digest(text)
 }
 
 // typeShape spells a type without its members' metadata, in the same way whoever serialised it.
@@ -121,5 +123,5 @@ func typeShape(typ any) string {
 	if _, primitive := typ.(string); primitive || typ == nil || err != nil || json.Unmarshal(text, &nested) != nil {
 		return string(text)
 	}
-	return fmt.Sprint(shape(nested.Fields), typeShape(nested.ElementType), typeShape(nested.KeyType), typeShape(nested.ValueType))
+	return fmt.Sprint(Shape(nested.Fields), typeShape(nested.ElementType), typeShape(nested.KeyType), typeShape(nested.ValueType))
 }

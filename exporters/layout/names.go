@@ -1,16 +1,21 @@
-package publish
+package layout
 
 import (
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 
 	"lakegate/exporters/delta"
 )
+
+// RetiredProperty is the table property that lists, as JSON, the physical names of dropped columns.
+const RetiredProperty = "lakegate.retiredColumns"
 
 // names are the physical names that a copy has given out.
 //
@@ -22,10 +27,13 @@ type names struct {
 	retired []string
 }
 
+// Retired returns the physical names of dropped columns, for RetiredProperty.
+func (l *Layout) Retired() []string { return l.names.retired }
+
 func inheritNames(old []delta.Field, schema *iceberg.Schema, retiredBefore string) (names, error) {
 	n := names{byField: map[int]string{}}
 	if retiredBefore != "" && json.Unmarshal([]byte(retiredBefore), &n.retired) != nil {
-		return n, fmt.Errorf("the copy's property %s has been altered; restore it, or export to a new folder", retiredProperty)
+		return n, fmt.Errorf("the copy's property %s has been altered; restore it, or export to a new folder", RetiredProperty)
 	}
 	for _, column := range old {
 		if field, exists := sourceField(column, schema); exists {
@@ -57,4 +65,27 @@ func (n names) physical(fields []iceberg.NestedField) []string {
 		physical[i], taken[strings.ToLower(name)] = name, true
 	}
 	return physical
+}
+
+// ownNames undoes the physical names that awkward columns get, at every depth.
+func ownNames(schema *iceberg.Schema, fields ...arrow.Field) []arrow.Field {
+	named := make([]arrow.Field, len(fields))
+	for i, field := range fields {
+		text, _ := field.Metadata.GetValue(ParquetFieldID)
+		id, _ := strconv.Atoi(text)
+		if source, found := schema.FindFieldByID(id); found {
+			field.Name = source.Name
+		}
+		switch typ := field.Type.(type) {
+		case *arrow.StructType:
+			field.Type = arrow.StructOf(ownNames(schema, typ.Fields()...)...)
+		case *arrow.ListType:
+			field.Type = arrow.ListOfField(ownNames(schema, typ.ElemField())[0])
+		case *arrow.MapType:
+			pair := ownNames(schema, typ.KeyField(), typ.ItemField())
+			field.Type = arrow.MapOfFields(pair[0], pair[1])
+		}
+		named[i] = field
+	}
+	return named
 }

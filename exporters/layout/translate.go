@@ -1,4 +1,4 @@
-package publish
+package layout
 
 import (
 	"fmt"
@@ -11,7 +11,8 @@ import (
 	"lakegate/exporters/delta"
 )
 
-const parquetFieldID = "PARQUET:field_id"
+// ParquetFieldID is the key under which an Arrow field has its Iceberg id.
+const ParquetFieldID = "PARQUET:field_id"
 
 // typePair is one Iceberg type as the Delta schema spells it and as data files hold it.
 type typePair struct {
@@ -115,5 +116,5 @@ func (t *translator) translateMap(typ *iceberg.MapType) (typePair, error) {
 }
 
 func fileField(name string, id int, typ arrow.DataType) arrow.Field {
-	return arrow.Field{Name: name, Type: typ, Nullable: true, Metadata: arrow.NewMetadata([]string{parquetFieldID}, []string{strconv.Itoa(id)})}
+	return arrow.Field{Name: name, Type: typ, Nullable: true, Metadata: arrow.NewMetadata([]string{ParquetFieldID}, []string{strconv.Itoa(id)})}
 }

@@ -1,4 +1,5 @@
-package publish
+// Package rowdiff compares two bags of rows, in any order, in memory that doesn't grow with them.
+package rowdiff
 
 import (
 	"cmp"
@@ -11,12 +12,13 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"lakegate/catalogs/lake/rowsum"
+	"lakegate/exporters/datafile"
 )
 
 const (
-	// The second reading holds the rows of at most maxDifferences buckets: a ten-thousandth of the table.
+	// The second reading holds the rows of at most MaxDifferences buckets: a ten-thousandth of the table.
 	buckets        = 1 << 18
-	maxDifferences = 20
+	MaxDifferences = 20
 	maxRowText     = 200
 )
 
@@ -34,9 +36,6 @@ const (
 	Altered = "has other values in the copy"
 )
 
-// rowSource visits the same rows each time that it is called.
-type rowSource func(visit func(arrow.RecordBatch)) error
-
 // balance is the source's rows less the copy's. It is zero where they agree.
 type balance struct {
 	rows   int64
@@ -47,33 +46,45 @@ func (b *balance) add(sign int64, hash uint64) {
 	b.rows, b.hashes = b.rows+sign, b.hashes+uint64(sign)*hash
 }
 
-// differ compares two bags of rows, in any order. It sums them in buckets by key, and then looks into some that don't balance.
-type differ struct {
-	names []string
-	// key is nil if a row is its own key.
-	key []int
+// Result is what Compare found.
+type Result struct {
+	SourceRows int64
+	// Differences has at most MaxDifferences. More is set if there are others.
+	Differences []Difference
+	More        bool
+}
 
-	sourceRows  int64
-	differences []Difference
-	more        bool
+// Compare reads both sides, whose columns have the given names, and reads them again if some rows differ.
+// The key is the places of the columns that name a row, or nil if a row is its own key.
+func Compare(names []string, key []int, source, copied datafile.Rows) (Result, error) {
+	d := differ{names: names, key: key}
+	err := d.run(source, copied)
+	return d.Result, err
+}
+
+// differ sums rows in buckets by key, and then looks into some that don't balance.
+type differ struct {
+	Result
+	names []string
+	key   []int
 }
 
 type rowVisitor func(batch arrow.RecordBatch, i int, sign int64, key, row uint64)
 
-func (d *differ) run(source, copied rowSource) error {
+func (d *differ) run(source, copied datafile.Rows) error {
 	sums := make([]balance, buckets)
 	err := d.each(source, copied, func(_ arrow.RecordBatch, _ int, sign int64, key, row uint64) {
 		sums[key%buckets].add(sign, row)
-		d.sourceRows += max(sign, 0)
+		d.SourceRows += max(sign, 0)
 	})
 	suspects := map[uint64]bool{}
 	for bucket, sum := range sums {
 		switch {
 		case sum == balance{}:
-		case len(suspects) < maxDifferences:
+		case len(suspects) < MaxDifferences:
 			suspects[uint64(bucket)] = true
 		default:
-			d.more = true
+			d.More = true
 		}
 	}
 	if err != nil || len(suspects) == 0 {
@@ -82,7 +93,7 @@ func (d *differ) run(source, copied rowSource) error {
 	return d.name(source, copied, suspects)
 }
 
-func (d *differ) name(source, copied rowSource, suspects map[uint64]bool) error {
+func (d *differ) name(source, copied datafile.Rows, suspects map[uint64]bool) error {
 	type entry struct {
 		balance
 		text string
@@ -99,29 +110,29 @@ func (d *differ) name(source, copied rowSource, suspects map[uint64]bool) error 
 	for _, e := range entries {
 		if e.balance != (balance{}) {
 			kinds := [...]string{Extra, Altered, Missing}
-			d.differences = append(d.differences, Difference{e.text, kinds[1+cmp.Compare(e.rows, 0)]})
+			d.Differences = append(d.Differences, Difference{e.text, kinds[1+cmp.Compare(e.rows, 0)]})
 		}
 	}
-	if err == nil && len(d.differences) == 0 {
+	if err == nil && len(d.Differences) == 0 {
 		return errors.New("two readings gave different rows; check the storage, and compare again")
 	}
-	slices.SortFunc(d.differences, func(a, b Difference) int { return strings.Compare(a.Row, b.Row) })
-	d.more = d.more || len(d.differences) > maxDifferences
-	d.differences = d.differences[:min(len(d.differences), maxDifferences)]
+	slices.SortFunc(d.Differences, func(a, b Difference) int { return strings.Compare(a.Row, b.Row) })
+	d.More = d.More || len(d.Differences) > MaxDifferences
+	d.Differences = d.Differences[:min(len(d.Differences), MaxDifferences)]
 	return err
 }
 
 // each reads the source first: that is the side whose files may be deleted meanwhile, and it costs the link nothing.
-func (d *differ) each(source, copied rowSource, visit rowVisitor) error {
+func (d *differ) each(source, copied datafile.Rows, visit rowVisitor) error {
 	if err := source(d.hashing(1, visit)); err != nil {
 		return err
 	}
 	return copied(d.hashing(-1, visit))
 }
 
-func (d *differ) hashing(sign int64, visit rowVisitor) func(arrow.RecordBatch) {
+func (d *differ) hashing(sign int64, visit rowVisitor) func(arrow.RecordBatch) error {
 	var text []byte
-	return func(batch arrow.RecordBatch) {
+	return func(batch arrow.RecordBatch) error {
 		encodeRow, encodeKey := rowsum.Encoder(batch), make([]rowsum.Encode, len(d.key))
 		for i, column := range d.key {
 			encodeKey[i] = rowsum.ColumnEncoder(batch.Column(column))
@@ -138,6 +149,7 @@ func (d *differ) hashing(sign int64, visit rowVisitor) func(arrow.RecordBatch) {
 			}
 			visit(batch, i, sign, key, row)
 		}
+		return nil
 	}
 }
 

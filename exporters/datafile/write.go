@@ -1,0 +1,134 @@
+package datafile
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"sort"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"golang.org/x/sync/errgroup"
+
+	"lakegate/catalogs/lake/rowsum"
+)
+
+// A row group ends at rowGroupBytes of pages or rowGroupInput of decoded rows, which bounds what a writer holds in
+// memory. The first alone would not: it leaves out dictionaries and open pages, of which a wide table has many.
+const (
+	rowGroupBytes = 16 << 20
+	rowGroupInput = 48 << 20
+)
+
+// Write puts rows into scratch as one file, over whatever that holds. The same rows give the same bytes.
+func Write(ctx context.Context, schema *arrow.Schema, scratch Scratch, rows Rows) (*Draft, error) {
+	var want rowsum.Sum
+	// The next batch is decoded while this one is encoded.
+	batches := make(chan arrow.RecordBatch, 1)
+	group, writing := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer close(batches)
+		return rows(func(batch arrow.RecordBatch) error {
+			want.Add(batch)
+			select {
+			case batches <- batch:
+				return nil
+			case <-writing.Done():
+				return writing.Err()
+			}
+		})
+	})
+	draft := &Draft{want: func() (rowsum.Sum, error) { return want, nil }}
+	group.Go(func() (err error) {
+		draft.Content, err = encode(ctx, schema, scratch, batches)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return draft, nil
+}
+
+func encode(ctx context.Context, schema *arrow.Schema, scratch Scratch, batches <-chan arrow.RecordBatch) (_ *io.SectionReader, err error) {
+	defer recoverInto(&err)
+	place := io.NewOffsetWriter(scratch, 0)
+	out := bufio.NewWriterSize(place, 1<<20)
+	properties, err := writerProperties(schema)
+	if err != nil {
+		return nil, err
+	}
+	writer, err := pqarrow.NewFileWriter(schema, out, properties, pqarrow.DefaultWriterProps())
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(writeGroups(writer, batches), writer.Close(), out.Flush()); err != nil {
+		return nil, err
+	}
+	size, err := place.Seek(0, io.SeekCurrent)
+	if err == nil {
+		err = settleFooter(ctx, writer, scratch, size)
+	}
+	return io.NewSectionReader(scratch, 0, size), err
+}
+
+func writeGroups(writer *pqarrow.FileWriter, batches <-chan arrow.RecordBatch) error {
+	var held int64
+	for batch := range batches {
+		if writer.RowGroupTotalBytesWritten() >= rowGroupBytes || held >= rowGroupInput {
+			held = 0
+			if err := writer.NewBufferedRowGroupChecked(); err != nil {
+				return err
+			}
+		}
+		for _, column := range batch.Columns() {
+			held += int64(column.Data().SizeInBytes())
+		}
+		if err := writer.WriteBuffered(batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writerProperties asks for the encodings that every reader knows, and for no bounds on a column that may hold a NaN.
+func writerProperties(schema *arrow.Schema) (*parquet.WriterProperties, error) {
+	options := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Zstd), parquet.WithMaxRowGroupLength(1 << 20)}
+	leaves, err := pqarrow.ToParquet(schema, nil, pqarrow.DefaultWriterProps())
+	if err != nil {
+		return nil, err
+	}
+	for _, leaf := range leaves.Columns() {
+		if kind := leaf.PhysicalType(); kind == parquet.Types.Float || kind == parquet.Types.Double {
+			options = append(options, parquet.WithStatsFor(leaf.Path(), false))
+		}
+	}
+	return parquet.NewWriterProperties(options...), nil
+}
+
+// settleFooter makes the same rows give the same bytes, on which resuming an upload depends.
+// Arrow lists a column's page encodings in the random order of a Go map.
+func settleFooter(ctx context.Context, writer *pqarrow.FileWriter, scratch io.WriterAt, size int64) error {
+	footer, err := writer.FileMetadata()
+	if err != nil {
+		return err
+	}
+	for _, group := range footer.RowGroups {
+		for _, column := range group.Columns {
+			pages := column.MetaData.EncodingStats
+			sort.Slice(pages, func(i, j int) bool {
+				return cmp.Or(cmp.Compare(pages[j].PageType, pages[i].PageType), cmp.Compare(pages[j].Encoding, pages[i].Encoding)) < 0
+			})
+		}
+	}
+	data, err := footer.Serialize(ctx)
+	if err != nil {
+		return err
+	}
+	const trailer = 8 // the footer's length, then PAR1
+	_, err = scratch.WriteAt(data, size-trailer-int64(len(data)))
+	return err
+}

@@ -1,0 +1,205 @@
+// Package plan works out which files a Delta copy lacks, which need another deletion vector, and which must go.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"lakegate/exporters/delta"
+)
+
+// Limits shape the copy's files.
+type Limits struct {
+	// SmallFile is the size, in live bytes, below which a source file goes into a tail.
+	SmallFile int64
+	// A tail closes at TailBytes or TailSources. The latter bounds the size of its tags.
+	TailBytes   int64
+	TailSources int
+	// SmallTails is how many small files the copy may have before some are merged.
+	SmallTails int
+}
+
+// DefaultLimits are those of every export.
+var DefaultLimits = Limits{SmallFile: 8 << 20, TailBytes: 64 << 20, TailSources: 2000, SmallTails: 16}
+
+// KeptFile is a file that the copy has, and the rows of it that are dead in the pinned snapshot.
+type KeptFile struct {
+	Add     *delta.Add
+	sources []*Source
+	Rows    int64
+	Dead    *roaring64.Bitmap
+}
+
+func (k *KeptFile) liveBytes() int64 {
+	return share(k.Add.Size, k.Rows-int64(k.Dead.GetCardinality()), k.Rows)
+}
+
+// current reports whether the file's deletion vector already lists exactly the dead rows.
+func (k *KeptFile) current() bool {
+	if k.Add.Vector == nil {
+		return k.Dead.IsEmpty()
+	}
+	return k.Add.Tags[VectorTag] == delta.PositionsDigest(k.Add.Vector.ID(), k.Dead)
+}
+
+// NewFile is a file to send.
+type NewFile struct {
+	Sources []*Source
+	// Whole is set for one source that keeps every row in its place. The deleted ones go into a vector.
+	Whole bool
+}
+
+// RowsFrom is how many rows the file takes from one of its sources.
+func (n NewFile) RowsFrom(s *Source) int64 {
+	if n.Whole {
+		return s.Rows
+	}
+	return s.LiveRows()
+}
+
+// Dead is the file's rows that need a deletion vector.
+func (n NewFile) Dead() *roaring64.Bitmap {
+	if n.Whole {
+		return n.Sources[0].Deleted
+	}
+	return roaring64.New()
+}
+
+// Bytes estimates the file's size. It is exact for a source that is copied as it is.
+func (n NewFile) Bytes() (size int64) {
+	for _, s := range n.Sources {
+		size += share(s.Size, n.RowsFrom(s), s.Rows)
+	}
+	return size
+}
+
+func (n NewFile) String() string {
+	if len(n.Sources) == 1 {
+		return n.Sources[0].Path
+	}
+	return fmt.Sprintf("%s and %d more", n.Sources[0].Path, len(n.Sources)-1)
+}
+
+// Plan is the difference between the files of a copy and those of a snapshot. It never looks at the
+// source's history, so it is right after any expiry, rollback or rewrite.
+type Plan struct {
+	Limits
+	// Vectors says whether the copy may have deletion vectors.
+	Vectors bool
+
+	Send []NewFile
+	// Remark holds the files that stay, under another deletion vector.
+	Remark []*KeptFile
+	Remove []*delta.Add
+}
+
+// Empty reports whether the copy's files already show the snapshot.
+func (p *Plan) Empty() bool { return len(p.Send)+len(p.Remark)+len(p.Remove) == 0 }
+
+// Bytes estimates the size of the files to send.
+func (p *Plan) Bytes() (size int64) {
+	for _, file := range p.Send {
+		size += file.Bytes()
+	}
+	return size
+}
+
+// Compare fills in the plan. A file of the copy that is unusable isn't kept.
+func (p *Plan) Compare(files map[string]*delta.Add, sources []*Source, unusable func(path string) bool) {
+	unsent := map[string]*Source{}
+	for _, s := range sources {
+		unsent[s.id] = s
+	}
+	var kept []*KeptFile
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		file := match(files[path], unsent)
+		if unusable(path) || file == nil || !p.worthKeeping(file) {
+			p.Remove = append(p.Remove, files[path])
+			continue
+		}
+		kept = append(kept, file)
+		for _, s := range file.sources {
+			delete(unsent, s.id)
+		}
+	}
+	if len(unsent) > 0 {
+		kept = p.dissolveSmallTails(kept, unsent)
+	}
+	p.Remark = slices.DeleteFunc(kept, (*KeptFile).current)
+	p.pack(slices.DeleteFunc(slices.Clone(sources), func(s *Source) bool { return unsent[s.id] == nil }))
+}
+
+// match works out which rows of a file are dead. It returns nil if the file can't be made to show its sources.
+func match(add *delta.Add, unsent map[string]*Source) *KeptFile {
+	file := &KeptFile{Add: add, Dead: roaring64.New()}
+	for _, segment := range segmentsOf(add) {
+		switch s := unsent[segment.Source]; {
+		case s == nil:
+			file.Dead.AddRange(uint64(file.Rows), uint64(file.Rows+segment.Rows))
+		case segment.markDead(file.Dead, s.Deleted, uint64(file.Rows)):
+			file.sources = append(file.sources, s)
+		default:
+			return nil
+		}
+		file.Rows += segment.Rows
+	}
+	if len(file.sources) == 0 {
+		return nil
+	}
+	return file
+}
+
+// worthKeeping gives up a file that is mostly dead once what lives in it is cheap to send again.
+func (p *Plan) worthKeeping(file *KeptFile) bool {
+	if !p.Vectors {
+		return file.Dead.IsEmpty() && file.Add.Vector == nil
+	}
+	return 2*int64(file.Dead.GetCardinality()) <= file.Rows || file.liveBytes() >= p.SmallFile
+}
+
+// dissolveSmallTails makes room for a new tail. It takes the smallest files first, and a larger one only when it
+// would at most double the result, so a row is sent again a logarithmic number of times.
+func (p *Plan) dissolveSmallTails(kept []*KeptFile, unsent map[string]*Source) []*KeptFile {
+	slices.SortStableFunc(kept, func(a, b *KeptFile) int { return cmp.Compare(a.liveBytes(), b.liveBytes()) })
+	small := 0
+	for small < len(kept) && kept[small].liveBytes() < p.SmallFile {
+		small++
+	}
+	if small < p.SmallTails {
+		return kept
+	}
+	var merged int64
+	for ; small > 0 && (small > p.SmallTails-2 || kept[0].liveBytes() <= merged); small-- {
+		merged += kept[0].liveBytes()
+		p.Remove = append(p.Remove, kept[0].Add)
+		for _, s := range kept[0].sources {
+			unsent[s.id] = s
+		}
+		kept = kept[1:]
+	}
+	return kept
+}
+
+// pack puts one large file first, whose upload keeps the link busy while the next are prepared. Tails
+// follow at once: micro-files are the first that the source's maintenance deletes.
+func (p *Plan) pack(sources []*Source) {
+	var large []NewFile
+	var filled int64
+	for _, s := range sources {
+		if s.liveBytes() >= p.SmallFile {
+			large = append(large, NewFile{Sources: []*Source{s}, Whole: p.Vectors || s.Deleted.IsEmpty()})
+			continue
+		}
+		if len(p.Send) == 0 || filled >= p.TailBytes || len(p.Send[len(p.Send)-1].Sources) >= p.TailSources {
+			p.Send, filled = append(p.Send, NewFile{}), 0
+		}
+		tail := &p.Send[len(p.Send)-1]
+		tail.Sources, filled = append(tail.Sources, s), filled+s.liveBytes()
+	}
+	lead := min(1, len(large))
+	p.Send = slices.Concat(large[:lead], p.Send, large[lead:])
+}

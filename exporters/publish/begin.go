@@ -1,0 +1,89 @@
+package publish
+
+import (
+	"context"
+	"log/slog"
+
+	"golang.org/x/sync/errgroup"
+
+	"lakegate/exporters/autoloader"
+	"lakegate/exporters/delta"
+	"lakegate/exporters/layout"
+	"lakegate/exporters/plan"
+	"lakegate/exporters/status"
+)
+
+// begin plans a publication, and writes nothing. Requests that don't depend on each other share a round trip.
+func (e *Exporter) begin(ctx context.Context, source Source, table string, thorough bool) (p *publication, err error) {
+	p = &publication{
+		Result: Result{Table: table, Location: e.destination.url(table), SQL: e.registerSQL(table)},
+		config: e.config, lake: source.Files, store: e.store(table),
+	}
+	sources, err := p.survey(ctx, source, thorough)
+	if err != nil {
+		return nil, err
+	}
+	if p.afresh, err = p.claim(ctx); err != nil {
+		return nil, err
+	}
+	var lost map[string]bool
+	if thorough {
+		lost = p.target.Lost(p.objects)
+	}
+	if len(lost) > 0 {
+		slog.Warn("files have gone from the copy, and their rows will be sent again; check its lifecycle rules", "table", table, "files", len(lost))
+	}
+	if p.layout, err = layout.New(p.view.Schema, p.target.Metadata, p.afresh); err != nil {
+		return nil, err
+	}
+	p.plan = plan.Plan{Limits: e.limits, Vectors: p.deletes() == DeletesVectors}
+	p.plan.Compare(p.target.Files, sources, func(path string) bool { return p.layout.Resend || p.config.Resend || lost[path] })
+	for _, s := range sources {
+		p.Rows += s.LiveRows()
+	}
+	p.pinned, p.SourceSnapshot = pinOf(p.view), p.view.ID
+	p.FilesSent, p.FilesRemoved = len(p.plan.Send), len(p.plan.Remove)
+	return p, nil
+}
+
+// survey reads both sides. It lists the copy's log before it pins the source. A commit that wins the next version
+// therefore shows a snapshot no older than the one before it, however two exporters interleave.
+func (p *publication) survey(ctx context.Context, source Source, thorough bool) (sources []*plan.Source, err error) {
+	var log delta.Log
+	var events bool
+	listing, listCtx := errgroup.WithContext(ctx)
+	listing.Go(func() (err error) {
+		log, err = delta.ListLog(listCtx, p.store)
+		return err
+	})
+	listing.Go(func() (err error) {
+		events, err = autoloader.InUse(listCtx, p.store)
+		return err
+	})
+	if err := listing.Wait(); err != nil {
+		return nil, err
+	}
+	if events && log.Empty() {
+		return nil, status.Stopf("%s holds events for Auto Loader, which would read a table's files too; nothing was changed. Export to another folder", p.Location)
+	}
+
+	reading, ctx := errgroup.WithContext(ctx)
+	reading.Go(func() (err error) {
+		p.target, err = log.Load(ctx)
+		return err
+	})
+	if thorough && !log.Empty() {
+		reading.Go(func() (err error) {
+			p.objects, err = p.store.List(ctx, "")
+			return err
+		})
+	}
+	reading.Go(func() (err error) {
+		if p.view, err = source.Pin(ctx, p.Table); err == nil {
+			sources, err = plan.LiveSources(ctx, p.view)
+		}
+		return err
+	})
+	err = reading.Wait()
+	return sources, err
+}

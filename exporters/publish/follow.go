@@ -1,0 +1,89 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"lakegate/catalogs/lake"
+	"lakegate/exporters/schedule"
+	"lakegate/exporters/status"
+)
+
+const (
+	// inspectEvery is how often an export is thorough, and how often the copy of an idle table is looked at.
+	inspectEvery = 6 * time.Hour
+)
+
+// Run exports the tables one after another, each at the configured interval, until ctx ends.
+// A table that fails is logged and tried again, and the others go on.
+func (e *Exporter) Run(ctx context.Context, source Source) {
+	s := schedule.Schedule{Every: cmp.Or(e.config.Every, defaultEvery), Window: e.window}
+	for _, table := range e.config.Tables {
+		recorder := e.recorder(source, table)
+		s.Jobs = append(s.Jobs, &schedule.Job{
+			Run: (&follower{exporter: e, source: source, table: table}).refresh,
+			Announce: func(next time.Time) {
+				recorder.Update(func(x *status.Export) { x.Kind, x.Every, x.NextRun = e.kind(), s.Every, next })
+			},
+		})
+	}
+	s.Run(ctx)
+}
+
+// InWindow waits until the window is open, and returns a context that ends when it closes.
+func (e *Exporter) InWindow(ctx context.Context) (context.Context, context.CancelFunc) {
+	return e.window.Enter(ctx)
+}
+
+// RetireOthers forgets the status of every schedule but those of the exporters.
+func RetireOthers(dataDir string, exporters []*Exporter) {
+	var locations []string
+	for _, e := range exporters {
+		for _, table := range e.config.Tables {
+			locations = append(locations, e.destination.url(table))
+		}
+	}
+	status.Retire(dataDir, locations)
+}
+
+// follower remembers enough of one table's last export to keep an idle table off the link.
+type follower struct {
+	exporter  *Exporter
+	source    Source
+	table     string
+	pinned    pin
+	inspected time.Time
+}
+
+func (f *follower) refresh(ctx context.Context) error {
+	thorough := time.Since(f.inspected) >= inspectEvery
+	if started := time.Now(); !thorough {
+		if view, err := f.exporter.pin(ctx, f.source, f.table); err == nil && pinOf(view) == f.pinned {
+			f.exporter.recorder(f.source, f.table).Update(func(x *status.Export) { x.Checked = started })
+			return nil
+		}
+	}
+	result, err := f.exporter.export(ctx, f.source, f.table, thorough)
+	if err != nil {
+		f.pinned = pin{}
+		if errors.Is(err, lake.ErrNoTable) && f.inspected.IsZero() {
+			// The bridge creates a table at its first event. The status shows the problem meanwhile.
+			return fmt.Errorf("%w: %w", schedule.ErrNotYet, err)
+		}
+		return err
+	}
+	if f.pinned = result.pinned; thorough {
+		f.inspected = time.Now()
+	}
+	if result.Committed {
+		slog.Info("exported", "table", f.table, "to", result.Location, "version", result.Version, "rows", result.Rows, "bytes_sent", result.BytesSent)
+		if result.Version == 0 {
+			slog.Info("register the new copy in Unity Catalog", "table", f.table, "sql", result.SQL)
+		}
+	}
+	return nil
+}

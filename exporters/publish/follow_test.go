@@ -1,0 +1,45 @@
+package publish
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"lakegate/catalogs/lake"
+	"lakegate/exporters/delta"
+	"lakegate/exporters/schedule"
+)
+
+func TestAnIdleTableStaysOffTheLink(t *testing.T) {
+	w, visits := newWorld(t), 0
+	f := &follower{exporter: w.exporter(), source: w.source(), table: "orders"}
+	f.exporter.store = func(string) delta.Store {
+		visits++
+		return w.store()
+	}
+	refresh := func(wantVisits int) {
+		t.Helper()
+		require.NoError(t, f.refresh(t.Context()))
+		require.Equal(t, wantVisits, visits)
+		require.Equal(t, w.expected(), w.copy.Query(t, allRows))
+	}
+	refresh(1)
+	refresh(1)
+	w.put("first", 1)
+	refresh(2)
+	refresh(2)
+	f.inspected = f.inspected.Add(-inspectEvery)
+	refresh(3)
+}
+
+func TestOnlyATableThatWasNeverThereIsWaitedFor(t *testing.T) {
+	w := newEmptyWorld(t)
+	f := &follower{exporter: w.exporter(), source: w.source(), table: "orders"}
+	require.ErrorIs(t, f.refresh(t.Context()), schedule.ErrNotYet)
+	w.create()
+	require.NoError(t, f.refresh(t.Context()))
+	require.NoError(t, w.lake.Catalog.Drop(t.Context(), orders))
+	err := f.refresh(t.Context())
+	require.ErrorIs(t, err, lake.ErrNoTable)
+	require.NotErrorIs(t, err, schedule.ErrNotYet)
+}
