@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"os"
 	"os/exec"
 	"runtime/debug"
 	"strings"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob"
+	"golang.org/x/sync/errgroup"
 
 	"lakegate/bridge/silver"
 	"lakegate/bridge/silver/silvertest"
@@ -37,22 +36,31 @@ func init() {
 	})
 }
 
-// exportBench is a silver table that lakegate writes, and Azurite at the far end of the VPN.
-// Each figure is taken once: the bytes are the same each time, and the times are the link's.
+// exportBench is a silver table that lakegate writes, and Azurite at the far end of the VPN. Each round of a
+// comparison has copies of its own, so that every trial finds the same work to do.
 type exportBench struct {
 	*Run
 	site      *site.Site
 	lake      *lake.Lake
+	azure     *azblob.Client
 	silver    lake.Name
 	container string
 }
 
-// A transfer is what one run, or several, cost. Bytes are all that crossed the link, both ways.
-type transfer struct{ seconds, bytes, files float64 }
-
-func (t *transfer) add(more transfer) {
-	*t = transfer{t.seconds + more.seconds, t.bytes + more.bytes, t.files + more.files}
+// A copier brings a folder of the container up to the table.
+type copier struct {
+	name    string
+	command func(endpoint, folder string) *exec.Cmd
+	// arrived says which snapshot the folder now shows, and how many rows. It is quick, and follows every trial.
+	arrived func(ctx context.Context, folder, output string) (snapshot, rows int64, err error)
+	// verify downloads the folder, and compares all of it with the table.
+	verify func(ctx context.Context, folder string) error
 }
+
+func (c copier) folder(round int) string { return fmt.Sprintf("%s-%d", c.name, round) }
+
+// A stage holds the transfers that follow a change to the table: by copier, lakegate first, and then by round.
+type stage [2][]transfer
 
 func (b *exportBench) measure(ctx context.Context) (err error) {
 	if b.lake, err = openStackLake(ctx, b.site); err != nil {
@@ -69,16 +77,15 @@ func (b *exportBench) measure(ctx context.Context) (err error) {
 	return b.tenTimes(ctx)
 }
 
-func (b *exportBench) createContainer(ctx context.Context) error {
-	client, err := azblob.NewClientFromConnectionString(b.Stack.Azure.ConnectionString, nil)
-	if err != nil {
+func (b *exportBench) createContainer(ctx context.Context) (err error) {
+	if b.azure, err = azblob.NewClientFromConnectionString(b.Stack.Azure.ConnectionString, nil); err != nil {
 		return err
 	}
 	b.site.OnClose(func(ctx context.Context) error {
-		_, err := client.DeleteContainer(ctx, b.container, nil)
+		_, err := b.azure.DeleteContainer(ctx, b.container, nil)
 		return err
 	})
-	_, err = client.CreateContainer(ctx, b.container, nil)
+	_, err = b.azure.CreateContainer(ctx, b.container, nil)
 	return err
 }
 
@@ -97,9 +104,14 @@ func (b *exportBench) followChanges(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var ours, theirs [exportRounds + 1]transfer
-	for round := range ours {
-		for i := 0; round > 0 && i < exportCommits; i++ {
+	rclone, err := b.rclone(ctx)
+	if err != nil {
+		return err
+	}
+	copiers := [2]copier{b.lakegate(), rclone}
+	var stages [exportRounds + 1]stage
+	for change := range stages {
+		for i := 0; change > 0 && i < exportCommits; i++ {
 			if err := chain.Commit(ctx, chain.Changes(max(1, rows/100/exportCommits))); err != nil {
 				return err
 			}
@@ -108,143 +120,116 @@ func (b *exportBench) followChanges(ctx context.Context) error {
 			return err
 		}
 		debug.FreeOSMemory()
-		if ours[round], err = b.overVPN(ctx, round == 0, b.exportSilver); err != nil {
+		if stages[change], err = b.race(ctx, copiers); err != nil {
 			return err
 		}
-		if theirs[round], err = b.overVPN(ctx, false, b.rclone); err != nil {
+	}
+	b.reportStages(copiers, stages[:])
+	return b.verifyCopies(ctx, copiers)
+}
+
+// race has the copiers take turns. It leaves their lines out of the table, which shows sums of stages.
+func (b *exportBench) race(ctx context.Context, copiers [2]copier) (s stage, err error) {
+	var contenders []Contender
+	for i, c := range copiers {
+		contenders = append(contenders, Contender{Name: c.name, Run: func(ctx context.Context, t *Trial) error {
+			done, err := b.overVPN(ctx, c, t)
+			s[i] = append(s[i], done)
 			return err
-		}
-		slog.Info("a round", "round", round, "lakegate", ours[round], "rclone", theirs[round])
+		}})
 	}
-	b.reportRounds(ours[:], theirs[:])
-	return b.compareCopy(ctx, b.silver, "delta")
+	unlisted := &Run{Options: b.Options, Stack: b.Stack, Dir: b.Dir}
+	_, err = unlisted.Compare(ctx, contenders...)
+	return s, err
 }
 
-func (b *exportBench) reportRounds(ours, theirs []transfer) {
-	var allOurs, allTheirs transfer
-	for round := 1; round < len(ours); round++ {
-		allOurs.add(ours[round])
-		allTheirs.add(theirs[round])
+func (b *exportBench) reportStages(copiers [2]copier, stages []stage) {
+	first := b.reportSum("the first copy", copiers, stages[:1])
+	one := b.reportSum("after a change of 1%", copiers, stages[1:2])
+	ten := b.reportSum("ten such rounds", copiers, stages[1:])
+	var rates []float64
+	for _, t := range stages[0][0][1:] {
+		rates = append(rates, t.uploadBitsPerSecond)
 	}
-	for _, stage := range []struct {
-		name         string
-		ours, theirs transfer
-	}{{"the first copy", ours[0], theirs[0]}, {"after a change of 1%", ours[1], theirs[1]}, {"ten such rounds", allOurs, allTheirs}} {
-		for i, t := range []transfer{stage.ours, stage.theirs} {
-			what := fmt.Sprintf("%s, %s: ", stage.name, []string{"lakegate", "rclone"}[i])
-			b.Figure(what+"time", t.seconds, "s", Target{})
-			b.Figure(what+"bytes", t.bytes/1e6, "MB", Target{})
-			b.Figure(what+"files", t.files, "", Target{})
-		}
-	}
-	b.Ratio("bytes after a change of 1%, against the first export", ours[1].bytes, ours[0].bytes, AtMost(0.05))
-	b.Ratio("bytes of ten such rounds, against the first export", allOurs.bytes, ours[0].bytes, AtMost(0.6))
+	b.Ratio("share of the link that the first export fills, from its first block to its end", median(rates), float64(link.VPN.BitsPerSecond), AtLeast(0.85))
+	b.Ratio("bytes after a change of 1%, against the first export", one, first, AtMost(0.05))
+	b.Ratio("bytes of ten such rounds, against the first export", ten, first, AtMost(0.6))
 }
 
-// overVPN has a program copy the table to an endpoint at the end of a new link. It counts the blobs that this adds.
-func (b *exportBench) overVPN(ctx context.Context, reportFill bool, program func(context.Context, string) (*exec.Cmd, error)) (transfer, error) {
-	azurite, err := url.Parse(b.Stack.Azure.Endpoint)
-	if err != nil {
-		return transfer{}, err
-	}
-	vpn, err := link.Open(azurite.Host, link.VPN)
-	if err != nil {
-		return transfer{}, err
-	}
-	defer vpn.Close()
-	cmd, err := program(ctx, "http://"+vpn.Addr()+azurite.Path)
-	if err != nil {
-		return transfer{}, err
-	}
-	before, err := b.countBlobs(ctx)
-	if err != nil {
-		return transfer{}, err
-	}
-	trial, uploading := Trial{dir: b.Dir}, timeUpload(vpn)
-	_, err = trial.Exec(ctx, cmd)
-	seconds, counts := uploading(), vpn.Counts()
-	if err != nil {
-		return transfer{}, err
-	}
-	if reportFill {
-		b.Ratio("share of the link that the first export fills, from its first block to its end", 8*float64(counts.ToServer)/seconds, float64(link.VPN.BitsPerSecond), AtLeast(0.85))
-		b.Figure("the first export's memory", trial.PeakBytes/1e6, "MB", Target{})
-	}
-	after, err := b.countBlobs(ctx)
-	return transfer{trial.Seconds, float64(counts.ToServer + counts.ToClient), float64(after - before)}, err
-}
-
-// timeUpload returns what gives the seconds since more than requests' heads began to cross a link.
-func timeUpload(vpn *link.Link) (stop func() float64) {
-	const heads = 8 << 10
-	done, began := make(chan struct{}), make(chan time.Time, 1)
-	go func() {
-		for last := time.Now(); ; last = time.Now() {
-			select {
-			case <-time.After(5 * time.Millisecond):
-				if vpn.Counts().ToServer <= heads {
-					continue
-				}
-			case <-done:
+// reportSum adds up each copy's transfers through some stages, and returns lakegate's bytes.
+func (b *exportBench) reportSum(what string, copiers [2]copier, stages []stage) float64 {
+	var seconds, crossed [2]float64
+	for i, c := range copiers {
+		trials, bytes, files := make([]Trial, b.Repeats), make([]float64, b.Repeats), make([]float64, b.Repeats)
+		for _, s := range stages {
+			for n, t := range s[i][1:] {
+				sum := &trials[n]
+				sum.Seconds, sum.CPUSeconds, sum.PeakBytes = sum.Seconds+t.Seconds, sum.CPUSeconds+t.CPUSeconds, max(sum.PeakBytes, t.PeakBytes)
+				bytes[n], files[n] = bytes[n]+t.bytes, files[n]+t.files
 			}
-			began <- last
-			return
 		}
-	}()
-	return func() float64 {
-		close(done)
-		return time.Since(<-began).Seconds()
+		name := what + ", " + c.name
+		seconds[i], crossed[i] = b.summarize(name, trials).Seconds, median(bytes)
+		b.Figure(name+": bytes", crossed[i]/1e6, "MB", Target{})
+		b.Figure(name+": files", median(files), "", Target{})
 	}
+	b.Ratio(what+": time against rclone's", seconds[0], seconds[1], AtMost(1))
+	return crossed[0]
 }
 
-func (b *exportBench) countBlobs(ctx context.Context) (n int, err error) {
-	client, err := azblob.NewClientFromConnectionString(b.Stack.Azure.ConnectionString, nil)
-	if err != nil {
-		return 0, err
-	}
-	for pages := client.NewListBlobsFlatPager(b.container, nil); pages.More(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return 0, err
+// verifyCopies makes sure that the few bytes still add up to the table, in every copy that was timed.
+func (b *exportBench) verifyCopies(ctx context.Context, copiers [2]copier) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(2)
+	for _, c := range copiers {
+		for round := 1; round <= b.Repeats; round++ {
+			group.Go(func() error { return c.verify(ctx, c.folder(round)) })
 		}
-		n += len(page.Segment.BlobItems)
 	}
-	return n, nil
+	return group.Wait()
 }
 
-func (b *exportBench) exportSilver(_ context.Context, endpoint string) (*exec.Cmd, error) {
-	return b.export(b.silver, endpoint+"/"+b.container+"/delta"), nil
+func (b *exportBench) lakegate() copier {
+	return copier{
+		name:    "lakegate",
+		command: func(endpoint, folder string) *exec.Cmd { return b.export(b.silver, endpoint, folder) },
+		arrived: func(_ context.Context, _, output string) (int64, int64, error) {
+			result, err := exportResult(output)
+			return result.SourceSnapshot, result.Rows, err
+		},
+		verify: b.compareCopy,
+	}
 }
 
-func (b *exportBench) export(table lake.Name, to string, flags ...string) *exec.Cmd {
+func (b *exportBench) export(table lake.Name, endpoint, folder string, flags ...string) *exec.Cmd {
+	to := endpoint + "/" + b.container + "/" + folder
 	cmd := exec.Command(b.Binary, append([]string{"export", table.String(), "-c", b.site.Config(), "--to", to, "--auth", "key", "--json"}, flags...)...)
 	cmd.Env = append(os.Environ(), "AZURE_STORAGE_KEY="+b.Stack.Azure.Key)
 	return cmd
 }
 
-// compareCopy makes sure that the few bytes still add up to the table.
-func (b *exportBench) compareCopy(ctx context.Context, table lake.Name, folder string) error {
+func (b *exportBench) compareCopy(ctx context.Context, folder string) error {
 	if err := os.Setenv("AZURE_STORAGE_KEY", b.Stack.Azure.Key); err != nil {
 		return err
 	}
-	exporter, err := publish.New(publish.Config{Tables: []string{table.String()}, To: b.Stack.Azure.Endpoint + "/" + b.container + "/" + folder, Auth: "key"})
+	exporter, err := publish.New(publish.Config{Tables: []string{b.silver.String()}, To: b.Stack.Azure.Endpoint + "/" + b.container + "/" + folder, Auth: "key"})
 	if err != nil {
 		return err
 	}
-	view, err := snapshot.Load(ctx, b.lake, table)
+	view, err := snapshot.Load(ctx, b.lake, b.silver)
 	if err != nil {
 		return err
 	}
 	source := publish.Source{Files: b.lake.Store, Pin: func(context.Context, string) (*snapshot.View, error) { return view, nil }}
-	found, err := exporter.Compare(ctx, source, table.String(), nil)
+	found, err := exporter.Compare(ctx, source, b.silver.String(), nil)
 	if err == nil && (!found.OK() || !found.Compared || found.SourceSnapshot != view.ID) {
 		err = fmt.Errorf("the copy is not snapshot %d: %s", view.ID, found)
 	}
 	return err
 }
 
-func exportedRows(report string) (int64, error) {
+func exportResult(report string) (publish.Result, error) {
 	var parsed struct{ Tables [1]publish.Result }
 	err := json.Unmarshal([]byte(report), &parsed)
-	return parsed.Tables[0].Rows, err
+	return parsed.Tables[0], err
 }

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"os"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"golang.org/x/sync/errgroup"
 
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/commit"
@@ -18,28 +21,41 @@ import (
 // so that with deletes: rewrite each is decoded and encoded again, which takes the most memory.
 func (b *exportBench) tenTimes(ctx context.Context) error {
 	name := lake.Name{Namespace: b.silver.Namespace, Table: "ten_times"}
-	live, err := b.repeatSilver(ctx, name, 10)
+	live, err := b.repeatSilver(ctx, name)
 	if err != nil {
 		return err
 	}
-	for _, deletes := range []string{publish.DeletesVectors, publish.DeletesRewrite} {
-		trial := Trial{dir: b.Dir}
-		report, err := trial.Exec(ctx, b.export(name, b.Stack.Azure.Endpoint+"/"+b.container+"/"+deletes, "--deletes", deletes))
-		if err != nil {
-			return err
-		}
-		if rows, err := exportedRows(report); err != nil || rows != live {
-			return fmt.Errorf("the table has %d rows, and the export reports %s", live, report)
-		}
-		b.Figure(fmt.Sprintf("memory for %d rows, with deletes: %s", live, deletes), trial.PeakBytes/1e6, "MB", AtMost(500))
-		b.Figure("its CPU time", trial.CPUSeconds, "s", Target{})
+	// Memory and CPU time are each process's own, and no wall time is taken, so the two share the machine.
+	ways, trials := []string{publish.DeletesVectors, publish.DeletesRewrite}, [2]Trial{}
+	group, ctx := errgroup.WithContext(ctx)
+	for i, deletes := range ways {
+		group.Go(func() (err error) {
+			if trials[i].dir, err = os.MkdirTemp(b.Dir, deletes); err != nil {
+				return err
+			}
+			report, err := trials[i].Exec(ctx, b.export(name, b.Stack.Azure.Endpoint, deletes, "--deletes", deletes))
+			if err != nil {
+				return err
+			}
+			if result, err := exportResult(report); err != nil || result.Rows != live {
+				return fmt.Errorf("the table has %d rows, and the export reports %s", live, report)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, deletes := range ways {
+		b.Figure(fmt.Sprintf("memory for %d rows, with deletes: %s", live, deletes), trials[i].PeakBytes/1e6, "MB", AtMost(500))
+		b.Figure("its CPU time", trials[i].CPUSeconds, "s", Target{})
 	}
 	return nil
 }
 
-// repeatSilver writes a table of silver's rows several times over, deletes 1% of them, and returns how many live.
-func (b *exportBench) repeatSilver(ctx context.Context, name lake.Name, times int) (live int64, err error) {
-	slog.Info("filling a larger table", "times", times)
+// repeatSilver writes a table of silver's rows ten times over, deletes 1% of them, and returns how many live.
+func (b *exportBench) repeatSilver(ctx context.Context, name lake.Name) (live int64, err error) {
+	slog.Info("filling a larger table")
 	view, err := snapshot.Load(ctx, b.lake, b.silver)
 	if err != nil {
 		return 0, err
@@ -57,17 +73,25 @@ func (b *exportBench) repeatSilver(ctx context.Context, name lake.Name, times in
 	if err != nil {
 		return 0, err
 	}
-	writer := table.NewWriter(ctx, nil)
-	defer writer.Abort()
-	for i := range times * len(batches) {
-		if _, err := writer.Write(batches[i%len(batches)].RecordBatch); err != nil {
-			return 0, err
-		}
+	var halves [2][]*snapshot.File
+	var writing errgroup.Group
+	for i := range halves {
+		writer := table.NewWriter(ctx, nil)
+		defer writer.Abort()
+		writing.Go(func() (err error) {
+			for _, batch := range slices.Repeat(batches, 5) {
+				if _, err := writer.Write(batch.RecordBatch); err != nil {
+					return err
+				}
+			}
+			halves[i], err = writer.Close()
+			return err
+		})
 	}
-	change, random := commit.Change{Deletes: map[string]*roaring64.Bitmap{}}, rand.New(rand.NewPCG(7, 7))
-	if change.Files, err = writer.Close(); err != nil {
+	if err := writing.Wait(); err != nil {
 		return 0, err
 	}
+	change, random := commit.Change{Files: slices.Concat(halves[:]...), Deletes: map[string]*roaring64.Bitmap{}}, rand.New(rand.NewPCG(7, 7))
 	for _, file := range change.Files {
 		dead := roaring64.New()
 		for range 1 + file.Rows/100 {
