@@ -2,12 +2,12 @@ package catalogs
 
 import (
 	"crypto/tls"
-	"crypto/x509"
+	"errors"
 	"net/url"
 	"path/filepath"
 	"strings"
 
-	"lakegate/catalogs/settings"
+	"lakegate/catalogs/trust"
 )
 
 // Metastore says how to reach a Hive Metastore over Thrift.
@@ -46,36 +46,29 @@ func (f *file) metastore() Metastore {
 	return metastore
 }
 
+// metastoreTLS reads PEM, as Trino does too, but no Java key store. One file has the client's certificate and its key.
 func (f *file) metastoreTLS(prefix string) *tls.Config {
-	const convert = "lakegate reads PEM, as Trino does too, but no Java key store: "
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if pem, ok := f.namedFile(prefix + "trust-certificate"); ok {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			f.failf(prefix+"trust-certificate", convert+"export the certificate with keytool -exportcert -rfc")
-		}
+	key := f.namedFile(prefix + "key")
+	config, err := trust.Files{CA: f.namedFile(prefix + "trust-certificate")}.Load()
+	if err != nil {
+		f.failf(prefix+"trust-certificate", "%v", err)
 	}
-	if pem, ok := f.namedFile(prefix + "key"); ok {
-		pair, err := tls.X509KeyPair(pem, pem)
-		if err != nil {
-			f.failf(prefix+"key", convert+"put the certificate and its unencrypted key in one file (%v)", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
+	client, keyErr := trust.Files{Cert: key, Key: key}.Load()
+	if keyErr != nil {
+		f.failf(prefix+"key", "put the certificate and its unencrypted key in one PEM file; lakegate reads no Java key store (%v)", errors.Unwrap(keyErr))
 	}
+	if err != nil || keyErr != nil {
+		return nil
+	}
+	config.Certificates = client.Certificates
 	return config
 }
 
-// namedFile reads the file that a key names. A relative path starts at the catalog file's folder.
-func (f *file) namedFile(key string) ([]byte, bool) {
+// namedFile returns the path that a key has, if any. A relative one starts at the catalog file's folder.
+func (f *file) namedFile(key string) string {
 	path := f.optional(key)
-	if path == "" {
-		return nil, false
+	if path == "" || filepath.IsAbs(path) {
+		return path
 	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(f.path), path)
-	}
-	data, err := settings.ReadFile(path)
-	if err != nil {
-		f.failf(key, "%v", err)
-	}
-	return data, err == nil
+	return filepath.Join(filepath.Dir(f.path), path)
 }

@@ -36,7 +36,7 @@ func TestMetastoreIsTheDefaultCatalog(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(ca, []byte("\xfe\xed\xfe\xed"), 0o600))
 	_, err = catalogs.ReadIceberg(path)
-	require.ErrorContains(t, err, "no Java key store")
+	require.ErrorContains(t, err, "export a Java trust store")
 }
 
 func TestRESTLogins(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	_ "modernc.org/sqlite" // registers the driver
 
 	"lakegate/catalogs/lake"
+	"lakegate/catalogs/stored"
 )
 
 const embeddedFormat = 1
@@ -79,8 +80,8 @@ func checkStamp(ctx context.Context, db *sql.DB, dir string, create bool) error 
 	if err := db.QueryRowContext(ctx, `SELECT format, folder FROM lakegate_lake`).Scan(&format, &origin); err != nil {
 		return fmt.Errorf("reading the stamp of the lake in %s: %w", dir, err)
 	}
-	if format > embeddedFormat {
-		return fmt.Errorf("the lake in %s has format %d, and this lakegate knows only %d: upgrade lakegate", dir, format, embeddedFormat)
+	if err := stored.CheckFormat("the lake in "+dir, format, embeddedFormat); err != nil {
+		return err
 	}
 	here, _ := os.Stat(dir)
 	if there, _ := os.Stat(origin); !os.SameFile(here, there) {

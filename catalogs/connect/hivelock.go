@@ -15,6 +15,7 @@ import (
 	hms "github.com/beltran/gohive/hive_metastore"
 
 	"lakegate/catalogs/lake"
+	"lakegate/catalogs/pace"
 )
 
 const (
@@ -76,21 +77,12 @@ func newHiveLocks(pool *thriftPool, user string) *hiveLocks {
 	ctx, cancel := context.WithCancel(context.Background())
 	var janitor sync.WaitGroup
 	janitor.Go(func() {
-		for wait(ctx, tidyInterval) == nil {
+		for pace.Sleep(ctx, tidyInterval) == nil {
 			l.tidy(ctx)
 		}
 	})
 	l.stopJanitor = func() { cancel(); janitor.Wait() }
 	return l
-}
-
-func wait(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(length):
-		return nil
-	}
 }
 
 func (l *hiveLocks) close() {
@@ -120,7 +112,8 @@ func (k *hiveLock) take(ctx context.Context) error {
 	component.Dbname, component.Tablename = k.name.Namespace, &k.name.Table
 	request := &hms.LockRequest{Component: []*hms.LockComponent{component}, User: l.user, Hostname: l.host, AgentInfo: k.agent}
 	giveUp, holder := time.Now().Add(lockWait), ""
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+	backoff := pace.Backoff{First: 5 * time.Millisecond, Longest: 500 * time.Millisecond}
+	for {
 		var reply *hms.LockResponse
 		err := l.pool.read(ctx, func(ctx context.Context, conn *thriftConn) (err error) {
 			if k.renewed = time.Now(); k.id == 0 {
@@ -148,7 +141,7 @@ func (k *hiveLock) take(ctx context.Context) error {
 		if holder = "another writer"; len(others) > 0 {
 			holder = describeLock(others[0])
 		}
-		if err := wait(ctx, pause); err != nil {
+		if err := backoff.Wait(ctx); err != nil {
 			return err
 		}
 	}

@@ -113,25 +113,35 @@ func (c *jdbcCatalog) exec(ctx context.Context, statement string, args ...any) (
 	return changed > 0, nil
 }
 
-// texts runs a query for one column of text.
-func (c *jdbcCatalog) texts(ctx context.Context, query string, args ...any) ([]string, error) {
+// query calls scan for each row.
+func (c *jdbcCatalog) query(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
 	defer cancel()
 	rows, err := c.db.QueryContext(ctx, query, args...)
 	if err != nil {
-		return nil, c.failure(err)
+		return c.failure(err)
 	}
 	defer func() { _ = rows.Close() }()
-	var found []string
-	for rows.Next() {
-		var text sql.NullString
-		if err := rows.Scan(&text); err != nil {
-			return nil, c.failure(err)
-		}
-		found = append(found, text.String)
+	for err == nil && rows.Next() {
+		err = scan(rows)
 	}
-	if err := rows.Err(); err != nil {
-		return nil, c.failure(err)
+	if err = cmp.Or(err, rows.Err()); err != nil {
+		return c.failure(err)
+	}
+	return nil
+}
+
+// texts runs a query for one column of text.
+func (c *jdbcCatalog) texts(ctx context.Context, query string, args ...any) ([]string, error) {
+	var found []string
+	err := c.query(ctx, func(row *sql.Rows) error {
+		var text sql.NullString
+		err := row.Scan(&text)
+		found = append(found, text.String)
+		return err
+	}, query, args...)
+	if err != nil {
+		return nil, err
 	}
 	return found, nil
 }
@@ -206,23 +216,15 @@ func (c *jdbcCatalog) Tables(ctx context.Context, namespace string) ([]lake.Name
 }
 
 func (c *jdbcCatalog) Locations(ctx context.Context, namespace string) (map[string]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, stallTimeout)
-	defer cancel()
-	rows, err := c.db.QueryContext(ctx, `SELECT table_name, coalesce(metadata_location, '') FROM iceberg_tables`+c.inNamespace(), c.name, namespace)
-	if err != nil {
-		return nil, c.failure(err)
-	}
-	defer func() { _ = rows.Close() }()
 	locations := map[string]string{}
-	for rows.Next() {
+	err := c.query(ctx, func(row *sql.Rows) error {
 		var table, location string
-		if err := rows.Scan(&table, &location); err != nil {
-			return nil, c.failure(err)
-		}
+		err := row.Scan(&table, &location)
 		locations[table] = location
-	}
-	if err := rows.Err(); err != nil {
-		return nil, c.failure(err)
+		return err
+	}, `SELECT table_name, coalesce(metadata_location, '') FROM iceberg_tables`+c.inNamespace(), c.name, namespace)
+	if err != nil {
+		return nil, err
 	}
 	return locations, nil
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"lakegate/catalogs/lake"
+	"lakegate/catalogs/stored"
 )
 
 // localStore keeps the embedded lake's files on disk.
@@ -109,7 +110,7 @@ func (u *localUpload) Write(data []byte) (int, error) {
 
 // Close syncs the file and its name, so that after a power cut the catalog never points at a file that isn't there.
 func (u *localUpload) Close() error {
-	err := errors.Join(u.file.Sync(), u.file.Close(), syncFolder(filepath.Dir(u.file.Name())))
+	err := errors.Join(u.file.Sync(), u.file.Close(), stored.Sync(filepath.Dir(u.file.Name())))
 	u.closed = err == nil
 	return localError(err)
 }
@@ -133,13 +134,5 @@ func makeFolder(path string) error {
 	if err := os.Mkdir(path, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncFolder(parent)
-}
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return stored.Sync(parent)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/trinodb/trino-go-client/trino"
 
 	"lakegate/catalogs/lake"
+	"lakegate/catalogs/sqlquote"
 	"lakegate/catalogs/trust"
 )
 
@@ -31,7 +32,7 @@ func Trino(ctx context.Context, dsn string) (*sql.DB, error) {
 		u.User = url.User("lakegate")
 	}
 	server := u.Scheme + "://" + u.Host
-	if err := checkListening(ctx, u); err != nil {
+	if err := checkListening(ctx, server); err != nil {
 		return nil, fmt.Errorf("can't reach Trino at %s: %w; check that it is running and that this address is right", server, err)
 	}
 	db, err := sql.Open("trino", u.String())
@@ -43,10 +44,10 @@ func Trino(ctx context.Context, dsn string) (*sql.DB, error) {
 
 // checkListening fails at once where the driver would retry for minutes.
 // It sends no credentials, and leaves certificates to the driver, which knows whom to trust.
-func checkListening(ctx context.Context, u *url.URL) error {
+func checkListening(ctx context.Context, server string) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.Scheme+"://"+u.Host+"/v1/info", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, server+"/v1/info", nil)
 	if err != nil {
 		return err
 	}
@@ -97,7 +98,22 @@ func (c TrinoConfig) LakeCatalog() string { return strings.ToLower(cmp.Or(c.Cata
 
 // Table gives a lake table's full name, quoted for a statement.
 func (c TrinoConfig) Table(name lake.Name) string {
-	return Identifier(c.LakeCatalog(), name.Namespace, name.Table)
+	return sqlquote.Name(c.LakeCatalog(), name.Namespace, name.Table)
+}
+
+// Login gives the user and the password, which may stand in the URL.
+func (c TrinoConfig) Login() (user, password string) {
+	if u, err := url.Parse(c.URL); err == nil {
+		user = u.User.Username()
+		password, _ = u.User.Password()
+	}
+	return cmp.Or(c.User, user, "lakegate"), cmp.Or(c.Password, password)
+}
+
+// Secrets lists the values that no message may show.
+func (c TrinoConfig) Secrets() []string {
+	_, inURL := TrinoConfig{URL: c.URL}.Login()
+	return []string{c.Password, c.Token, inURL}
 }
 
 // String gives the server's address, with no secret.
@@ -132,8 +148,7 @@ func (c TrinoConfig) driverConfig() (*trino.Config, error) {
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, errors.New("trino.url is not valid: write it as http://HOST:PORT or https://HOST:PORT")
 	}
-	password, _ := u.User.Password()
-	user, password := cmp.Or(c.User, u.User.Username(), "lakegate"), cmp.Or(c.Password, password)
+	user, password := c.Login()
 	var problems []error
 	if u.Scheme == "http" && password+c.Token+c.CA != "" {
 		problems = append(problems, errors.New("trino.url must begin with https:// to go with a password, a token or a ca"))
@@ -183,9 +198,7 @@ func (c TrinoConfig) Open(ctx context.Context) (*sql.DB, error) {
 	if err != nil {
 		return nil, errors.New("the parameters in trino.url don't go together: trino-go-client's README lists them")
 	}
-	if u, err := url.Parse(c.String()); err != nil {
-		return nil, err
-	} else if err := checkListening(ctx, u); err != nil {
+	if err := checkListening(ctx, c.String()); err != nil {
 		return nil, fmt.Errorf("can't reach Trino at %s: %w; check that it is running and that trino.url is right", c, err)
 	}
 	return sql.OpenDB(connector), nil

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lakegate/catalogs/connect"
+	"lakegate/catalogs/sqlquote"
 	"lakegate/deploy/stack/stacktest"
 )
 
@@ -53,7 +54,7 @@ func TestTrinoBehindTLSKeepsTextAsText(t *testing.T) {
 	require.NoError(t, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}), 0o600))
 
 	const odd = `it's "odd"; \ ? -- ż`
-	query := fmt.Sprintf("SELECT current_user || %s FROM (SELECT %s AS %[1]s)", connect.Identifier(odd), connect.Literal(odd))
+	query := fmt.Sprintf("SELECT current_user || %s FROM (SELECT %s AS %[1]s)", sqlquote.Name(odd), sqlquote.Literal(odd))
 	ask := func(ca string) (answer string, err error) {
 		db, err := connect.TrinoConfig{URL: front.URL, User: "me", Password: "p@ss/word", CA: ca}.Open(t.Context())
 		require.NoError(t, err)

@@ -11,9 +11,10 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"golang.org/x/sync/errgroup"
+
+	"lakegate/catalogs/prose"
 )
 
 // DefaultTimeout is how long a step may take.
@@ -163,11 +164,6 @@ func (e *Exam) add(check string, status Status, message, remedy string) {
 	e.findings = append(e.findings, Finding{Subject: e.subject, Check: check, Status: status, Message: oneLine(message), Remedy: oneLine(remedy)})
 }
 
-// oneLine keeps a server's text from steering the terminal.
-func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
-}
-
 // Each calls work for the items, a few at a time and each with a step's time. It stops at the first error.
 func Each[T any](e *Exam, items []T, work func(context.Context, T) error) error {
 	group, failed := errgroup.WithContext(e.ctx)
@@ -184,34 +180,4 @@ func Each[T any](e *Exam, items []T, work func(context.Context, T) error) error 
 	return group.Wait()
 }
 
-// Some names the first few of many, in order.
-func Some(names []string) string {
-	const shown = 5
-	names = slices.Sorted(slices.Values(names))
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}
-
-// Count gives a number with its noun.
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// Span gives a length of time roughly.
-func Span(length time.Duration) string {
-	const day = 24 * time.Hour
-	switch {
-	case length >= 2*day:
-		return Count(int(length/day), "day")
-	case length >= 2*time.Hour:
-		return Count(int(length/time.Hour), "hour")
-	case length >= 2*time.Minute:
-		return Count(int(length/time.Minute), "minute")
-	}
-	return Count(int(length/time.Second), "second")
-}
+func oneLine(text string) string { return strings.Join(strings.Fields(prose.Printable(text)), " ") }

@@ -15,6 +15,7 @@ import (
 	"lakegate/catalogs"
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/lake"
+	"lakegate/catalogs/prose"
 )
 
 // Use is what lakegate does with a lake.
@@ -148,7 +149,7 @@ func leftLocks(ctx context.Context, catalog connect.Inspector, namespaces []stri
 			if lock.Ours {
 				report, remedy = Warn, "lakegate's next commit to the table removes it. For other engines, run: lakegate catalogs unlock "+lock.Table.String()
 			}
-			problems = append(problems, report(remedy, "%s is locked by %s, silent for %s", lock.Table, lock.Holder, Span(lock.Silent)))
+			problems = append(problems, report(remedy, "%s is locked by %s, silent for %s", lock.Table, lock.Holder, prose.Span(lock.Silent)))
 		}
 	}
 	return errors.Join(problems...)
@@ -168,7 +169,7 @@ func (e *Exam) store(config catalogs.S3, store lake.Store, folders map[string]bo
 				return "", err
 			}
 		}
-		return "may list " + Some(all), nil
+		return "may list " + prose.Some(all), nil
 	})
 	written := slices.DeleteFunc(slices.Clone(all), func(folder string) bool { return !folders[folder] })
 	if listed && len(written) > 0 {

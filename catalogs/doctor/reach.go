@@ -16,6 +16,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"lakegate/catalogs/prose"
 )
 
 // Reach takes the steps name, port and, unless secure is nil, tls, to HOST:PORT. The config has the address under key.
@@ -23,7 +25,7 @@ func (e *Exam) Reach(key, address string, secure *tls.Config) bool {
 	host, _, _ := net.SplitHostPort(address)
 	if net.ParseIP(host) == nil && !e.Step("name", "Correct "+key+", or this machine's DNS", func(ctx context.Context) (string, error) {
 		found, err := net.DefaultResolver.LookupHost(ctx, host)
-		return host + " is " + Some(found), err
+		return host + " is " + prose.Some(found), err
 	}) {
 		return false
 	}
@@ -127,7 +129,7 @@ func Expiry(what string, chain ...*x509.Certificate) (string, error) {
 	case time.Now().Before(chain[0].NotBefore):
 		return "", Fail("Check this machine's clock", "%s is not valid before %s", what, chain[0].NotBefore.UTC().Format(time.RFC3339))
 	case left < min(30*24*time.Hour, first.NotAfter.Sub(first.NotBefore)/4):
-		return "", Warn("Renew it", "%s expires in %s, on %s", what, Span(left), end)
+		return "", Warn("Renew it", "%s expires in %s, on %s", what, prose.Span(left), end)
 	}
 	return what + " is good until " + end, nil
 }

@@ -3,6 +3,8 @@ package doctor
 import (
 	"fmt"
 	"strings"
+
+	"lakegate/catalogs/prose"
 )
 
 // Status is how a check came out.
@@ -58,6 +60,6 @@ func (r Report) String() string {
 			fmt.Fprintf(&text, "        %*s  -> %s\n", width, "", finding.Remedy)
 		}
 	}
-	fmt.Fprintf(&text, "\n%s, %s, %d passed\n", Count(r.Failures, "failure"), Count(r.Warnings, "warning"), len(r.Findings)-r.Failures-r.Warnings)
+	fmt.Fprintf(&text, "\n%s, %s, %d passed\n", prose.Count(r.Failures, "failure"), prose.Count(r.Warnings, "warning"), len(r.Findings)-r.Failures-r.Warnings)
 	return text.String()
 }

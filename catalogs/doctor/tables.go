@@ -9,6 +9,7 @@ import (
 
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/catalogs/prose"
 )
 
 // A table has micro-files if it has manyFiles below smallFile, not counting the first data file of each partition.
@@ -42,7 +43,7 @@ func (e *Exam) Tables(opened *lake.Lake, use Use) {
 		e.Note("metadata", remedy, "", err)
 		return
 	}
-	e.Note("metadata", remedy, Count(found.read, "table")+" can be read", errors.Join(append(found.unreadable,
+	e.Note("metadata", remedy, prose.Count(found.read, "table")+" can be read", errors.Join(append(found.unreadable,
 		IfAny(found.missing, Warn, "Check the name. A table that the bridge loads appears with its first row", "the lake doesn't have %s"))...))
 	if found.read == 0 {
 		return
@@ -58,7 +59,7 @@ func IfAny(names []string, report func(remedy, format string, args ...any) error
 	if len(names) == 0 {
 		return nil
 	}
-	return report(remedy, format, Some(names))
+	return report(remedy, format, prose.Some(names))
 }
 
 type survey struct {
@@ -81,6 +82,10 @@ func (s *survey) add(name lake.Name, view *snapshot.View, err error, expected bo
 	case errors.Is(err, lake.ErrDamaged):
 		s.unreadable = append(s.unreadable, Fail("Restore the file, or roll the table back to a snapshot that doesn't need it. See lakegate verify "+name.String(), "%v", err))
 		return nil
+	case errors.Is(err, errors.ErrUnsupported) && !expected:
+		// Another program's table may share a namespace with lakegate's.
+		s.unreadable = append(s.unreadable, Warn("Nothing is needed, unless lakegate is to write a table of that name or to read this one", "%v", err))
+		return nil
 	case errors.Is(err, errors.ErrUnsupported):
 		s.unreadable = append(s.unreadable, Fail("Leave the table out of the config, or convert it", "%v", err))
 		return nil
@@ -92,7 +97,7 @@ func (s *survey) add(name lake.Name, view *snapshot.View, err error, expected bo
 		s.fragmented = append(s.fragmented, fmt.Sprintf("%s (%d files under 4 MiB)", name, small))
 	}
 	if equality := slices.DeleteFunc(slices.Clone(view.DeleteFiles), (*snapshot.File).HoldsPositions); len(equality) > 0 {
-		s.equality = append(s.equality, fmt.Sprintf("%s (%s)", name, Count(len(equality), "file")))
+		s.equality = append(s.equality, fmt.Sprintf("%s (%s)", name, prose.Count(len(equality), "file")))
 	}
 	return nil
 }

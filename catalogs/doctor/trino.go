@@ -14,6 +14,7 @@ import (
 	"lakegate/catalogs"
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/lake"
+	"lakegate/catalogs/prose"
 	"lakegate/catalogs/trust"
 )
 
@@ -85,7 +86,7 @@ func (t *Trino) HasCatalog(name string, report func(remedy, format string, args 
 	if !t.Step("catalog", "Check Trino's log", func(ctx context.Context) (_ string, err error) {
 		if found, err = t.Texts(ctx, "SHOW CATALOGS"); err == nil && !slices.Contains(found, name) {
 			err = report("Put "+name+".properties, from lakegate catalogs render, into Trino's etc/catalog and restart it; or let this user see the catalog",
-				"there is no catalog %s, only %s", name, Some(found))
+				"there is no catalog %s, only %s", name, prose.Some(found))
 		}
 		return "has " + name, err
 	}) {
@@ -134,7 +135,7 @@ func (t *Trino) MayCreate(namespaces []string) {
 				return "", err
 			}
 		}
-		return "may create tables in " + Some(namespaces), nil
+		return "may create tables in " + prose.Some(namespaces), nil
 	})
 }
 

@@ -1,14 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -17,7 +13,9 @@ import (
 	"lakegate/catalogs"
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/doctor"
+	"lakegate/catalogs/prose"
 	"lakegate/catalogs/settings"
+	"lakegate/cmd/lakegate/config"
 )
 
 func catalogsCommand() *cobra.Command {
@@ -58,10 +56,6 @@ func (v *trinoVersion) Set(text string) error {
 
 var errNoCatalogs = errors.New("the config names no catalog file: set catalogs.lake or catalogs.tracka, or start with lakegate init")
 
-func (c catalogFiles) all() []string {
-	return slices.DeleteFunc([]string{c.Lake, c.TrackA}, func(path string) bool { return path == "" })
-}
-
 func catalogsCheckCommand() *cobra.Command {
 	var flags lakeFlags
 	var asJSON bool
@@ -81,7 +75,7 @@ It exits with 1 if a check fails. To try the servers too, use lakegate doctor.`,
 			if err != nil {
 				return err
 			}
-			if files = cfg.Catalogs.all(); len(files) == 0 {
+			if files = cfg.Catalogs.All(); len(files) == 0 {
 				return errNoCatalogs
 			}
 		}
@@ -95,9 +89,6 @@ It exits with 1 if a check fails. To try the servers too, use lakegate doctor.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the findings as JSON")
 	return cmd
 }
-
-// accessControl names the rules as Trino finds them from its data folder, in which its launcher links etc.
-const accessControl = "access-control.name=file\nsecurity.config-file=etc/rules.json\nsecurity.refresh-period=1m\n"
 
 func catalogsRenderCommand() *cobra.Command {
 	var flags lakeFlags
@@ -116,13 +107,17 @@ principals that may write, and those named with --writer.`,
 		Args:    cobra.NoArgs,
 	}
 	version := addTrinoVersion(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := flags.config()
-		if err != nil {
-			return err
+	cmd.RunE = flags.withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+		if len(cfg.Catalogs.All()) == 0 {
+			return errNoCatalogs
 		}
-		files, notes, err := cfg.renderTrino(int(*version), writers, out)
-		if err != nil {
+		if trino := cfg.Bridge.Trino; trino.Configured() {
+			user, _ := trino.Login()
+			writers = append(writers, user)
+		}
+		rules, rulesErr := cfg.Gateway.Rules(cfg.DataDir, writers)
+		files, notes, err := catalogs.Render(cfg.Catalogs.All(), int(*version), rules, out)
+		if err := errors.Join(err, rulesErr); err != nil {
 			return err
 		}
 		if err := settings.WriteFiles(out, files, force); errors.Is(err, fs.ErrExist) {
@@ -132,12 +127,12 @@ principals that may write, and those named with --writer.`,
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.Join(append(writtenLines(out, files), notes...), "\n"))
 		return err
-	}
+	})
 	flags.add(cmd)
 	cmd.Flags().StringVarP(&out, "out", "o", "", "the `DIR` to write to")
 	cmd.Flags().StringArrayVar(&writers, "writer", nil, "a further Trino `USER` who may write")
 	cmd.Flags().BoolVar(&force, "force", false, "replace files that differ")
-	_ = cmd.MarkFlagRequired("out")
+	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	return cmd
 }
 
@@ -146,57 +141,6 @@ func writtenLines(dir string, files []settings.File) (lines []string) {
 		lines = append(lines, "wrote "+filepath.Join(dir, file.Name))
 	}
 	return lines
-}
-
-// renderTrino returns the files for the folder out, and what their reader should know.
-func (c *config) renderTrino(version int, writers []string, out string) (files []settings.File, notes []string, err error) {
-	if len(c.Catalogs.all()) == 0 {
-		return nil, nil, errNoCatalogs
-	}
-	var problems []error
-	var texts string
-	for _, path := range c.Catalogs.all() {
-		adapted, err := catalogs.Adapt(path, version)
-		problems = append(problems, err)
-		name := filepath.Join("catalog", adapted.Name)
-		if err == nil && len(files) > 0 && files[0].Name == name {
-			problems = append(problems, fmt.Errorf("both catalog files are called %s, which is a catalog's name in Trino: rename one", adapted.Name))
-		}
-		for _, change := range adapted.Changes {
-			switch {
-			case change.Manual:
-				problems = append(problems, fmt.Errorf("%s: %s: %s. %s", path, change.Key, change.Problem, change.Remedy))
-			case change.Secret && sameFile(path, filepath.Join(out, name)):
-				problems = append(problems, fmt.Errorf("%s: %s: rendering the file onto itself would lose this secret. %s", path, change.Key, change.Remedy))
-			default:
-				notes = append(notes, fmt.Sprintf("changed %s in %s: %s", change.Key, adapted.Name, change.Problem))
-			}
-		}
-		files, texts = append(files, settings.File{Name: name, Text: adapted.Text}), texts+adapted.Text
-	}
-	if trino := c.Bridge.Trino; trino.Configured() {
-		writers = append(writers, trinoUser(trino))
-	}
-	rules, err := c.Gateway.Rules(c.DataDir, writers)
-	if variables := settings.References(texts); len(variables) > 0 {
-		notes = append(notes, "Trino needs these in its environment, on every node: "+strings.Join(variables, " "))
-	}
-	files = append(files, settings.File{Name: "access-control.properties", Text: accessControl}, settings.File{Name: "rules.json", Text: string(rules)})
-	return files, notes, errors.Join(append(problems, err)...)
-}
-
-func sameFile(a, b string) bool {
-	one, _ := os.Stat(a)
-	other, _ := os.Stat(b)
-	return os.SameFile(one, other)
-}
-
-func trinoUser(trino connect.TrinoConfig) string {
-	inURL := ""
-	if u, err := url.Parse(trino.URL); err == nil {
-		inURL = u.User.Username()
-	}
-	return cmp.Or(trino.User, inURL, "lakegate")
 }
 
 func catalogsUnlockCommand() *cobra.Command {
@@ -208,29 +152,25 @@ func catalogsUnlockCommand() *cobra.Command {
 their holder has died. lakegate removes its own without this command.`,
 		Example: "  lakegate catalogs unlock silver.orders_tab_dedup",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, err := flags.config()
+		RunE: flags.withConfig(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
+			name, err := cfg.TableName(args[0])
 			if err != nil {
 				return err
 			}
-			name, err := cfg.tableName(args[0])
-			if err != nil {
-				return err
-			}
-			opened, err := cfg.openLake(cmd.Context(), false)
+			opened, err := cfg.OpenLake(cmd.Context(), false)
 			if err != nil {
 				return err
 			}
 			defer func() { _ = opened.Close() }()
 			removed, err := connect.Unlock(cmd.Context(), opened.Catalog, name)
 			for _, lock := range removed {
-				fmt.Fprintf(cmd.OutOrStdout(), "%s: removed the lock of %s, silent for %s\n", name, withoutControls(lock.Holder), doctor.Span(lock.Silent))
+				fmt.Fprintf(cmd.OutOrStdout(), "%s: removed the lock of %s, silent for %s\n", name, prose.Printable(lock.Holder), prose.Span(lock.Silent))
 			}
 			if err == nil && len(removed) == 0 {
 				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s has no lock that has been silent for five minutes\n", name)
 			}
 			return err
-		},
+		}),
 	}
 	flags.add(cmd)
 	return cmd

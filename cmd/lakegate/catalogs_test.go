@@ -2,6 +2,7 @@ package main
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -27,18 +28,22 @@ import (
 	"lakegate/exporters/exporttest"
 )
 
+const azureKey = "CATALOG_TEST_AZURE_KEY"
+
 // TestCatalogServers runs lakegate on a real Hive Metastore and a real REST catalog, beside a Trino 434 that has
 // nothing but rendered files. The originals are of the old kind: Hadoop's S3 keys, a secret spelled out, no mappings.
 func TestCatalogServers(t *testing.T) {
+	t.Parallel()
 	s, metastore, rest := stacktest.Get(t), stacktest.Metastore(t), stacktest.RESTCatalog(t)
-	t.Setenv("LAKEGATE_METASTORE_URI", "thrift://"+metastore.Addr)
-	t.Setenv("LAKEGATE_REST_URI", "http://"+rest.Addr)
-	t.Setenv("LAKEGATE_HMS_S3_AWS_SECRET_KEY", s.S3.SecretKey)
-	t.Setenv("AZURE_STORAGE_KEY", s.Azure.Key)
+	// No other test reads these, so this one can run beside them.
+	require.NoError(t, errors.Join(os.Setenv("LAKEGATE_HMS_S3_AWS_SECRET_KEY", s.S3.SecretKey), os.Setenv(azureKey, s.Azure.Key)))
+	restAt := func(url string) string {
+		return strings.Replace(catalogs.Shipped(catalogs.REST), "${ENV:LAKEGATE_REST_URI}", url, 1)
+	}
 	p, dir := newPatient(t), t.TempDir()
-	p.write("hms.properties", "connector.name=iceberg\nhive.metastore.uri=${ENV:LAKEGATE_METASTORE_URI}\nhive.s3.endpoint=%s\n"+
-		"hive.s3.path-style-access=true\nhive.s3.aws-access-key=${ENV:LAKEGATE_S3_ACCESS_KEY}\nhive.s3.aws-secret-key=%s", s.S3.Endpoint, s.S3.SecretKey)
-	p.write("rest.properties", "%s", catalogs.Shipped(catalogs.REST))
+	p.write("hms.properties", "connector.name=iceberg\nhive.metastore.uri=thrift://%s\nhive.s3.endpoint=%s\n"+
+		"hive.s3.path-style-access=true\nhive.s3.aws-access-key=${ENV:LAKEGATE_S3_ACCESS_KEY}\nhive.s3.aws-secret-key=%s", metastore.Addr, s.S3.Endpoint, s.S3.SecretKey)
+	p.write("rest.properties", "%s", restAt("http://"+rest.Addr))
 	p.write("jdbc.properties", "%s", catalogs.Shipped(catalogs.JDBC))
 	bare := "connector.name=postgresql\nconnection-url=${ENV:LAKEGATE_TRACKA_URL}\nconnection-user=${ENV:LAKEGATE_TRACKA_USER}\nconnection-password=${ENV:LAKEGATE_TRACKA_PASSWORD}"
 	p.write("tracka.properties", "%s", bare)
@@ -49,6 +54,7 @@ func TestCatalogServers(t *testing.T) {
 	url := stacktest.Trino(t, stack.TrinoOptions{Dir: dir, Plugins: []string{"iceberg", "postgresql"}, Files: map[string]string{"etc/catalog/blind.properties": bare}})
 
 	t.Run("Hive Metastore", func(t *testing.T) {
+		t.Parallel()
 		site := newCatalogSite(t, filepath.Join(p.dir, "hms.properties"), url)
 		site.follow()
 		site.outlive(metastore)
@@ -56,13 +62,15 @@ func TestCatalogServers(t *testing.T) {
 		site.maintain()
 	})
 	t.Run("REST", func(t *testing.T) {
+		t.Parallel()
 		site := newCatalogSite(t, filepath.Join(p.dir, "rest.properties"), url)
 		site.follow()
 		site.maintain()
-		t.Setenv("LAKEGATE_REST_URI", refusing(t, "http://"+rest.Addr, http.MethodPost, `{"error": {"type": "ForbiddenException", "code": 403}}`))
+		p.write("rest.properties", "%s", restAt(refusing(t, "http://"+rest.Addr, http.MethodPost, `{"error": {"type": "ForbiddenException", "code": 403}}`)))
 		site.examine(site.config).has(doctor.Failed, "iceberg catalog/rights", "403 Forbidden")
 	})
 	t.Run("JDBC, Track A and the access rules", func(t *testing.T) {
+		t.Parallel()
 		p, namespace := patient{t, p.dir}, stacktest.Namespace(t)
 		p.write("tracka.properties", "%s", catalogs.ShippedTrackA)
 		p.write("blind.properties", "%s", catalogs.ShippedTrackA)
@@ -211,7 +219,7 @@ func (s *catalogSite) maintain() {
 	require.Equal(s, "13|244", sum)
 
 	container := stacktest.Container(s)
-	s.do("export", "parts", "silver.nations", "--to", stacktest.Get(s).Azure.Endpoint+"/"+container, "--auth", "key")
+	s.do("export", "parts", "silver.nations", "--to", stacktest.Get(s).Azure.Endpoint+"/"+container, "--auth", "key", "--secret-env", azureKey)
 	require.Equal(s, s.rows(), exporttest.InAzurite(s, container, "parts").Query(s, "SELECT id, qty FROM t ORDER BY id"))
 	require.Equal(s, []string{sum}, exporttest.InAzurite(s, container, "silver.nations").Query(s, "SELECT count(*), sum(nationkey) FROM t"))
 }

@@ -2,9 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
-	"io"
 	"log/slog"
 
 	"github.com/spf13/cobra"
@@ -12,6 +9,7 @@ import (
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/compact"
+	"lakegate/cmd/lakegate/config"
 )
 
 func compactCommand() *cobra.Command {
@@ -34,21 +32,17 @@ The tables that lakegate loads are maintained as it runs, and don't need this co
 		Example: "  lakegate compact orders_tab --data-dir ./lake\n  lakegate compact sales.invoices -c lakegate.yaml --json\n" +
 			"  lakegate compact sales.invoices --engine trino --trino http://trino:8080",
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, err := flags.config()
+		RunE: flags.withConfig(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
+			compactor, err := chooseCompactor(cfg, engine, trinoURL)
 			if err != nil {
 				return err
 			}
-			compactor, err := cfg.compactor(engine, trinoURL)
-			if err != nil {
-				return err
-			}
-			opened, err := cfg.openLake(cmd.Context(), false)
+			opened, err := cfg.OpenLake(cmd.Context(), false)
 			if err != nil {
 				return err
 			}
 			defer func() { _ = opened.Close() }()
-			view, err := cfg.loadTable(cmd.Context(), opened, args[0])
+			view, err := cfg.LoadTable(cmd.Context(), opened, args[0])
 			if err != nil {
 				return err
 			}
@@ -57,11 +51,8 @@ The tables that lakegate loads are maintained as it runs, and don't need this co
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(report)
-			}
-			return printCompaction(cmd.OutOrStdout(), report)
-		},
+			return printReport(cmd.OutOrStdout(), asJSON, report, report.String()+"\n")
+		}),
 	}
 	flags.add(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
@@ -72,11 +63,11 @@ The tables that lakegate loads are maintained as it runs, and don't need this co
 
 type compactor func(context.Context, *lake.Lake, lake.Name) (compact.Report, error)
 
-func (c *config) compactor(engine, trinoURL string) (compactor, error) {
-	trino := c.Bridge.Trino
+func chooseCompactor(cfg *config.Config, engine, trinoURL string) (compactor, error) {
+	trino := cfg.Bridge.Trino
 	if trinoURL != "" && trinoURL != trino.URL {
 		// The configured login is for the configured server.
-		trino = connect.TrinoConfig{URL: trinoURL, Catalog: trino.Catalog, CA: trino.CA}.ForLake(c.Catalogs.Lake)
+		trino = connect.TrinoConfig{URL: trinoURL, Catalog: trino.Catalog, CA: trino.CA}.ForLake(cfg.Catalogs.Lake)
 	}
 	switch {
 	case engine != "native" && engine != "trino":
@@ -87,20 +78,10 @@ func (c *config) compactor(engine, trinoURL string) (compactor, error) {
 		return compact.Full, nil
 	case !trino.Configured():
 		return nil, usagef("--engine trino needs a Trino: give --trino URL, or set trino.url")
-	case c.Catalogs.Lake == "":
+	case cfg.Catalogs.Lake == "":
 		return nil, usagef("Trino can't see the embedded lake: set catalogs.lake, or use --engine native")
 	}
 	return func(ctx context.Context, opened *lake.Lake, name lake.Name) (compact.Report, error) {
 		return compact.OnTrino(ctx, opened, name, trino)
 	}, trino.Validate()
-}
-
-func printCompaction(out io.Writer, r compact.Report) error {
-	if !r.Committed {
-		_, err := fmt.Fprintf(out, "%s: nothing to compact (data files: %d)\n", r.Table, r.Before.DataFiles)
-		return err
-	}
-	_, err := fmt.Fprintf(out, "%s: published snapshot %d\n  data files    %d -> %d\n  delete files  %d -> %d\n  bytes         %d -> %d\n  rows audited  %d\n",
-		r.Table, r.After.Snapshot, r.Before.DataFiles, r.After.DataFiles, r.Before.DeleteFiles, r.After.DeleteFiles, r.Before.Bytes, r.After.Bytes, r.RowsAudited)
-	return err
 }

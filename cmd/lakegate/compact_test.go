@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -16,41 +14,35 @@ import (
 	"lakegate/deploy/stack/stacktest"
 )
 
-func compactIn(t *testing.T, dir string, args ...string) (status int, stdout, stderr string) {
-	var out, log bytes.Buffer
-	process := exec.CommandContext(t.Context(), stacktest.Binary(t), append([]string{"compact"}, args...)...)
-	process.Dir, process.Stdout, process.Stderr = dir, &out, &log
-	_ = process.Run()
-	return process.ProcessState.ExitCode(), out.String(), log.String()
-}
-
 func TestCompactFindsTheEmbeddedLake(t *testing.T) {
+	t.Parallel()
 	dir, name := t.TempDir(), lake.Name{Namespace: "silver", Table: "orders_tab_dedup"}
 	opened := laketest.Embedded(t, filepath.Join(dir, "lakegate-data"))
 	table := laketest.Create(t, opened, name, nil)
 	laketest.Delete(t, table, laketest.Append(t, table, laketest.Parts(0, 3)), 0)
 	laketest.Append(t, table, laketest.Parts(3, 5))
 
-	status, stdout, stderr := compactIn(t, dir, "ORDERS_TAB")
+	status, stdout, stderr := runIn(t, dir, "compact", "ORDERS_TAB")
 	require.Equal(t, exitDone, status, stderr)
 	require.Contains(t, stdout, "data files    2 -> 1\n  delete files  1 -> 0\n")
 	require.Equal(t, laketest.Parts(1, 5), laketest.Read(t, laketest.Load(t, opened, name)))
 
-	status, stdout, _ = compactIn(t, t.TempDir(), name.String(), "--data-dir", filepath.Join(dir, "lakegate-data"))
+	status, stdout, _ = runIn(t, t.TempDir(), "compact", name.String(), "--data-dir", filepath.Join(dir, "lakegate-data"))
 	require.Equal(t, exitDone, status)
 	require.Contains(t, stdout, "nothing to compact")
 
-	status, _, stderr = compactIn(t, dir, "order_tab")
+	status, _, stderr = runIn(t, dir, "compact", "order_tab")
 	require.Equal(t, exitFailed, status)
 	require.Contains(t, stderr, "the nearest is silver.orders_tab_dedup")
-	status, _, stderr = compactIn(t, t.TempDir(), "orders_tab")
+	status, _, stderr = runIn(t, t.TempDir(), "compact", "orders_tab")
 	require.Equal(t, exitFailed, status)
 	require.Contains(t, stderr, "there is no lake in")
-	status, _, _ = compactIn(t, dir, "silver.")
+	status, _, _ = runIn(t, dir, "compact", "silver.")
 	require.Equal(t, exitUsage, status)
 }
 
 func TestCompactFindsTheLakeOfTheCatalogFile(t *testing.T) {
+	t.Parallel()
 	opened, name := laketest.Stack(t)
 	table := laketest.Create(t, opened, name, nil)
 	laketest.Append(t, table, laketest.Parts(0, 3))
@@ -61,12 +53,12 @@ func TestCompactFindsTheLakeOfTheCatalogFile(t *testing.T) {
 	}
 
 	configure("catalogs:\n  lakes: x\n")
-	status, _, stderr := compactIn(t, dir, name.String())
+	status, _, stderr := runIn(t, dir, "compact", name.String())
 	require.Equal(t, exitFailed, status)
 	require.Contains(t, stderr, `lakegate.yaml:2: catalogs: unknown key "lakes"; the nearest known key is "lake"`)
 
 	configure("catalogs:\n  lake: " + stacktest.Get(t).LakeCatalog)
-	status, stdout, stderr := compactIn(t, dir, name.String(), "--json")
+	status, stdout, stderr := runIn(t, dir, "compact", name.String(), "--json")
 	require.Equal(t, exitDone, status, stderr)
 	var report compact.Report
 	require.NoError(t, json.Unmarshal([]byte(stdout), &report))
@@ -75,13 +67,14 @@ func TestCompactFindsTheLakeOfTheCatalogFile(t *testing.T) {
 }
 
 func TestCompactOnTrino(t *testing.T) {
+	t.Parallel()
 	opened, name := laketest.Stack(t)
 	table := laketest.Create(t, opened, name, nil)
 	laketest.Append(t, table, laketest.Parts(0, 3))
 	laketest.Append(t, table, laketest.Parts(3, 5))
 	dir, stack := t.TempDir(), stacktest.Get(t)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "lakegate.yaml"), []byte("catalogs:\n  lake: "+stack.LakeCatalog), 0o600))
-	status, stdout, stderr := compactIn(t, dir, name.String(), "--engine", "trino", "--trino", stack.Trino)
+	status, stdout, stderr := runIn(t, dir, "compact", name.String(), "--engine", "trino", "--trino", stack.Trino)
 	require.Equal(t, exitDone, status, stderr)
 	require.Contains(t, stdout, "data files    2 -> 1\n")
 	require.Contains(t, stdout, "rows audited  5\n")

@@ -11,7 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"lakegate/cmd/lakegate/config"
+	"lakegate/cmd/lakegate/verification"
 	"lakegate/exporters/publish"
+	"lakegate/gateway/client"
 )
 
 // completionPatience is how long a Tab waits for the lake.
@@ -22,7 +25,7 @@ var flagChoices = map[string][]string{
 	"catalogs check --trino":  {"434", "current"},
 	"catalogs render --trino": {"434", "current"},
 	"compact --engine":        {"native", "trino"},
-	"doctor --only":           {"bridge", "gateway", "exporter"},
+	"doctor --only":           config.Parts,
 	"dump --layer":            {"silver", "bronze", "history", "track-a", "quarantine"},
 	"export --auth":           publish.Auths,
 	"export --deletes":        {"vectors", "rewrite"},
@@ -31,10 +34,10 @@ var flagChoices = map[string][]string{
 	"init --lake":             {"jdbc", "hive", "rest", "embedded"},
 	"lag --sample":            {"latest", "p50", "p95", "p99"},
 	"lag --view":              {"propagation", "backlog"},
-	"query --format":          {"table", "csv", "json", "parquet"},
-	"run --only":              partNames(),
+	"query --format":          client.Outputs,
+	"run --only":              config.Parts,
 	"verify --auth":           publish.Auths,
-	"verify --only":           verifyChecks,
+	"verify --only":           verification.Checks,
 }
 
 // argumentNames has the commands whose argument is the name of something other than a table.
@@ -44,14 +47,7 @@ var argumentNames = map[string]lister{
 }
 
 // A lister finds names that may complete what has been typed.
-type lister func(ctx context.Context, cfg *config, typed string) ([]string, error)
-
-func partNames() (names []string) {
-	for _, p := range partsOf(defaultConfig()) {
-		names = append(names, p.name)
-	}
-	return names
-}
+type lister func(ctx context.Context, cfg *config.Config, typed string) ([]string, error)
 
 // addCompletion adds the command `completion`, and teaches every command to complete its arguments and flags. What
 // they are, it reads from the words in capitals of a usage line and of a flag's help.
@@ -172,17 +168,17 @@ func offer(cmd *cobra.Command, list lister, taken []string, typed string) ([]str
 }
 
 // tableNames gives the short names, or after "namespace." the tables of that namespace.
-func tableNames(ctx context.Context, cfg *config, typed string) (names []string, err error) {
+func tableNames(ctx context.Context, cfg *config.Config, typed string) (names []string, err error) {
 	dot := strings.LastIndexByte(typed, '.')
 	if dot <= 0 {
-		b, err := cfg.newBridge("", false)
+		b, err := cfg.NewBridge("", false)
 		if err != nil {
 			return nil, err
 		}
 		defer b.Close()
 		return b.Tables(ctx)
 	}
-	opened, err := cfg.openLake(ctx, false)
+	opened, err := cfg.OpenLake(ctx, false)
 	if err != nil {
 		return nil, err
 	}
@@ -194,7 +190,7 @@ func tableNames(ctx context.Context, cfg *config, typed string) (names []string,
 	return names, err
 }
 
-func tokenNames(_ context.Context, cfg *config, _ string) (names []string, err error) {
+func tokenNames(_ context.Context, cfg *config.Config, _ string) (names []string, err error) {
 	tokens, err := cfg.Gateway.Tokens(cfg.DataDir).List()
 	for _, token := range tokens {
 		names = append(names, token.Name)
@@ -202,6 +198,6 @@ func tokenNames(_ context.Context, cfg *config, _ string) (names []string, err e
 	return names, err
 }
 
-func clusterNames(_ context.Context, cfg *config, _ string) ([]string, error) {
+func clusterNames(_ context.Context, cfg *config.Config, _ string) ([]string, error) {
 	return slices.Sorted(maps.Keys(cfg.Gateway.AllClusters())), nil
 }

@@ -2,16 +2,16 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"lakegate/catalogs/doctor"
+	"lakegate/catalogs/prose"
+	"lakegate/cmd/lakegate/checkup"
+	"lakegate/cmd/lakegate/config"
 )
 
 func doctorCommand() *cobra.Command {
@@ -29,16 +29,14 @@ It is safe beside a running lakegate, and leaves nothing behind. It exits with 1
 		Example: "  lakegate doctor\n  lakegate doctor -c /etc/lakegate/lakegate.yaml --only gateway --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			for _, name := range only {
-				if !slices.Contains(partNames(), name) {
-					return usagef("--only %s: choose among %s", name, strings.Join(partNames(), ", "))
-				}
+			if err := config.Only(only).Validate(); err != nil {
+				return usageError{err}
 			}
 			if timeout <= 0 {
 				return usagef("--timeout must be a positive time, such as 10s")
 			}
 			if flags.file == "" && flags.dataDir == "" {
-				flags.file = defaultConfigFile
+				flags.file = config.DefaultFile
 			}
 			return printFindings(cmd.Context(), cmd.OutOrStdout(), examine(cmd.Context(), flags, only, timeout), asJSON)
 		},
@@ -57,23 +55,16 @@ func examine(ctx context.Context, flags lakeFlags, only []string, timeout time.D
 			e.Note("settings", "Correct the file, name another with --config, or write one with lakegate init", "", err)
 		}})
 	}
-	c := newCheckup(cfg, only)
-	return doctor.Run(ctx, doctor.Options{Timeout: timeout, Secrets: c.secrets()}, c.subjects()...)
+	return checkup.Run(ctx, cfg, only, timeout)
 }
 
-func printFindings(ctx context.Context, out io.Writer, report doctor.Report, asJSON bool) (err error) {
+func printFindings(ctx context.Context, out io.Writer, report doctor.Report, asJSON bool) error {
 	if ctx.Err() != nil {
 		return ctx.Err() // The findings would blame the servers.
 	}
-	if asJSON {
-		encoder := json.NewEncoder(out)
-		encoder.SetEscapeHTML(false)
-		err = encoder.Encode(report)
-	} else {
-		_, err = io.WriteString(out, report.String())
-	}
+	err := printReport(out, asJSON, report, report.String())
 	if err == nil && !report.OK {
-		err = fmt.Errorf("%s failed", doctor.Count(report.Failures, "check"))
+		err = fmt.Errorf("%s failed", prose.Count(report.Failures, "check"))
 	}
 	return err
 }

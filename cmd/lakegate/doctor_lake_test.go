@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -8,6 +10,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/stretchr/testify/require"
@@ -18,6 +21,7 @@ import (
 	"lakegate/catalogs/lake/commit"
 	"lakegate/catalogs/lake/laketest"
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/cmd/lakegate/config"
 	"lakegate/deploy/stack/stacktest"
 )
 
@@ -88,7 +92,7 @@ func TestDoctorExaminesTheLake(t *testing.T) {
 func TestDoctorFindsTheTrapsInTables(t *testing.T) {
 	t.Parallel()
 	p := newPatient(t)
-	opened := laketest.Embedded(t, filepath.Join(p.dir, defaultDataDir))
+	opened := laketest.Embedded(t, filepath.Join(p.dir, config.DefaultDataDir))
 	create := func(table string) *commit.Table {
 		return laketest.Create(t, opened, lake.Name{Namespace: "silver", Table: table}, nil)
 	}
@@ -113,4 +117,23 @@ func TestDoctorFindsTheTrapsInTables(t *testing.T) {
 	p.do("compact", "silver.crumbs")
 	p.do("compact", "silver.upserts")
 	require.Zero(t, p.examine("").Warnings, "the remedy works")
+}
+
+// unsupported is a catalog none of whose tables lakegate can read.
+type unsupported struct{ lake.Catalog }
+
+func (unsupported) Load(_ context.Context, name lake.Name, _ lake.State) (lake.State, error) {
+	return lake.State{}, fmt.Errorf("%s: %w", name, errors.ErrUnsupported)
+}
+
+func TestDoctorFailsOnAnUnsupportedTableOnlyIfTheConfigNamesIt(t *testing.T) {
+	opened, name := laketest.Embedded(t, t.TempDir()), lake.Name{Namespace: "silver", Table: "theirs"}
+	laketest.Create(t, opened, name, nil)
+	for want, reads := range map[doctor.Status][]lake.Name{doctor.Warning: nil, doctor.Failed: {name}} {
+		report := doctor.Run(t.Context(), doctor.Options{Timeout: 2 * time.Minute}, doctor.Subject{Name: "tables", Examine: func(e *doctor.Exam) {
+			e.Tables(&lake.Lake{Catalog: unsupported{opened.Catalog}, Store: opened.Store}, doctor.Use{Writes: []string{"silver"}, Reads: reads})
+		}})
+		diagnosis{t, report}.has(want, "tables/metadata", "silver.theirs")
+		require.Equal(t, reads == nil, report.OK)
+	}
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lakegate/catalogs/doctor"
+	"lakegate/cmd/lakegate/config"
 	"lakegate/deploy/stack/stacktest"
 )
 
@@ -80,9 +81,9 @@ type diagnosis struct {
 }
 
 // examine runs lakegate doctor on a config, and checks what must hold of any report.
-func (p patient) examine(config string, flags ...string) diagnosis {
+func (p patient) examine(yaml string, flags ...string) diagnosis {
 	p.Helper()
-	out, err := p.call(append([]string{"doctor", "--json", "--timeout", "2m", "-c", p.write("lakegate.yaml", "%s", config)}, flags...)...)
+	out, err := p.call(append([]string{"doctor", "--json", "--timeout", "2m", "-c", p.write("lakegate.yaml", "%s", yaml)}, flags...)...)
 	d := diagnosis{t: p.T}
 	require.NoError(p, json.Unmarshal([]byte(out), &d.Report), "%s %v", out, err)
 	require.Equal(p, d.Failures == 0, err == nil, "%v", err)
@@ -130,6 +131,7 @@ func (p patient) certify(days int) string {
 }
 
 func TestDoctorTakesTheStepsToARegistry(t *testing.T) {
+	t.Parallel()
 	p := newPatient(t)
 	serve := func(certificate string) string {
 		pair, err := tls.LoadX509KeyPair(certificate, certificate)
@@ -164,15 +166,16 @@ func TestDoctorTakesTheStepsToARegistry(t *testing.T) {
 }
 
 func TestDoctorExaminesTheGateway(t *testing.T) {
+	t.Parallel()
 	p, s := newPatient(t), stacktest.Get(t)
-	config := func(certificate, host string) string {
+	yaml := func(certificate, host string) string {
 		return fmt.Sprintf("gateway: {public_url: 'https://%s', tls: {cert: %q, key: %[2]q}, trino: %q}", host, certificate, s.Trino)
 	}
-	p.examine(config(p.certify(60), "127.0.0.1")).healthy().has(doctor.OK, "gateway cluster trino/login", "Trino 434")
-	require.NoDirExists(t, filepath.Join(p.dir, defaultDataDir))
-	p.examine(config(p.certify(5), "gateway.example.com")).
+	p.examine(yaml(p.certify(60), "127.0.0.1")).healthy().has(doctor.OK, "gateway cluster trino/login", "Trino 434")
+	require.NoDirExists(t, filepath.Join(p.dir, config.DefaultDataDir))
+	p.examine(yaml(p.certify(5), "gateway.example.com")).
 		has(doctor.Warning, "gateway/certificate", "expires in 5 days").has(doctor.Failed, "gateway/certificate", "gateway.example.com")
-	p.examine(config(p.write("empty.pem", ""), "127.0.0.1")).has(doctor.Failed, "gateway/certificate", "PEM")
+	p.examine(yaml(p.write("empty.pem", ""), "127.0.0.1")).has(doctor.Failed, "gateway/certificate", "PEM")
 
 	p.write("tokens.json", `{"format": 1, "tokens": [{"name": "nightly", "user": "etl", "created": "2020-01-01T00:00:00Z", "expires": %q}]}`,
 		time.Now().Add(73*time.Hour).Format(time.RFC3339))
@@ -183,6 +186,7 @@ func TestDoctorExaminesTheGateway(t *testing.T) {
 
 // The stack's Trino asks for no password, so a proxy stands in for that part of it.
 func TestDoctorTriesTheGatewaysOwnLogin(t *testing.T) {
+	t.Parallel()
 	p := newPatient(t)
 	trino, err := url.Parse(stacktest.Get(t).Trino)
 	require.NoError(t, err)
@@ -215,7 +219,7 @@ func TestDoctorTriesTheGatewaysOwnLogin(t *testing.T) {
 
 func TestDoctorExaminesExports(t *testing.T) {
 	p, s := newPatient(t), stacktest.Get(t)
-	createEmptySilver(t, filepath.Join(p.dir, defaultDataDir))
+	createEmptySilver(t, filepath.Join(p.dir, config.DefaultDataDir))
 	t.Setenv("RIGHT_KEY", s.Azure.Key)
 	t.Setenv("WRONG_KEY", "d3Jvbmc=")
 	to := s.Azure.Endpoint + "/" + stacktest.Container(t)
@@ -230,6 +234,7 @@ func TestDoctorExaminesExports(t *testing.T) {
 }
 
 func TestDoctorReportsABrokenConfig(t *testing.T) {
+	t.Parallel()
 	p := newPatient(t)
 	p.examine("kafak: {}").has(doctor.Failed, "config/settings", `nearest known key is "kafka"`)
 	p.examine("catalogs: {lake: missing.properties}\nworkers: -1").has(doctor.Failed, "config/settings", "missing.properties").has(doctor.Failed, "config/settings", "workers is -1")

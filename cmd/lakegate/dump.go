@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lakegate/bridge"
 	"lakegate/bridge/change"
 	"lakegate/bridge/dump"
 	"lakegate/bridge/lag"
@@ -23,15 +24,13 @@ func dumpCommand() *cobra.Command {
 			"Decimals are exact strings, dates and times ISO 8601, and binary values base64.",
 		Example: "  lakegate dump orders_tab --layer history --data-dir lake",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		PreRunE: func(*cobra.Command, []string) error {
 			if !slices.Contains(layers, layer) {
 				return usagef("--layer is %q: use one of %s", layer, strings.Join(layers, ", "))
 			}
-			b, err := flags.bridge(false)
-			if err != nil {
-				return err
-			}
-			defer b.Close()
+			return nil
+		},
+		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) (err error) {
 			out := dump.NewWriter(cmd.OutOrStdout())
 			if layer == "quarantine" {
 				err = b.Quarantined(cmd.Context(), args[0], func(bad *change.Bad) error { return out.Bad(strings.ToLower(args[0]), bad) })
@@ -39,7 +38,7 @@ func dumpCommand() *cobra.Command {
 				err = b.Dump(cmd.Context(), args[0], lag.Layer(layer), out)
 			}
 			return errors.Join(err, out.Flush())
-		},
+		}),
 	}
 	flags.add(cmd)
 	cmd.Flags().StringVar(&layer, "layer", layers[0], "the `LAYER`: "+strings.Join(layers, ", "))

@@ -2,23 +2,17 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
-	"lakegate/catalogs/lake"
-	"lakegate/catalogs/lake/snapshot"
+	"lakegate/cmd/lakegate/config"
 	"lakegate/exporters/publish"
 )
 
@@ -41,15 +35,11 @@ The lake is only read, so this is safe while the bridge runs.`,
   lakegate export orders_tab --to abfss://erp@acme.dfs.core.windows.net/silver --auth managed-identity --bandwidth 20Mbit/s --dry-run
   lakegate export orders_tab --format autoloader --to abfss://erp@acme.dfs.core.windows.net/events --auth sas`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, tables []string) error {
+		PreRunE: func(_ *cobra.Command, tables []string) error {
 			export.Tables = tables
-			if err := export.Validate(); err != nil {
-				return usageError{err}
-			}
-			cfg, err := where.config()
-			if err != nil {
-				return err
-			}
+			return asUsage(export.Validate())
+		},
+		RunE: where.withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
 			if export.Format == publish.FormatAutoLoader {
 				if err := publish.ValidateAll(append(slices.Clone(cfg.Exports), export)); err != nil {
 					return usageError{err}
@@ -59,7 +49,7 @@ The lake is only read, so this is safe while the bridge runs.`,
 				defer debug.SetMemoryLimit(debug.SetMemoryLimit(exportMemory))
 			}
 			return exportOnce(cmd.Context(), cfg, export, options, cmd.OutOrStdout())
-		},
+		}),
 	}
 	where.add(cmd)
 	flags := cmd.Flags()
@@ -90,12 +80,12 @@ type exportOptions struct {
 }
 
 // exportOnce goes on after a table that fails, and reports those that didn't.
-func exportOnce(ctx context.Context, cfg *config, export publish.Config, options exportOptions, out io.Writer) error {
+func exportOnce(ctx context.Context, cfg *config.Config, export publish.Config, options exportOptions, out io.Writer) error {
 	exporter, err := publish.New(export)
 	if err != nil {
 		return err
 	}
-	opened, err := cfg.openLake(ctx, false)
+	opened, err := cfg.OpenLake(ctx, false)
 	if err != nil {
 		return err
 	}
@@ -107,7 +97,7 @@ func exportOnce(ctx context.Context, cfg *config, export publish.Config, options
 	}
 	results, problems := []fmt.Stringer{}, []error{}
 	for _, table := range export.Tables {
-		result, sql, err := exportTable(ctx, exporter, cfg.exportSource(opened), table, options.dryRun)
+		result, sql, err := exportTable(ctx, exporter, cfg.ExportSource(opened), table, options.dryRun)
 		if err != nil && ctx.Err() != nil {
 			problems = append(problems, fmt.Errorf("interrupted at %s (%w); run the command again to resume", table, context.Cause(ctx)))
 			break
@@ -120,7 +110,7 @@ func exportOnce(ctx context.Context, cfg *config, export publish.Config, options
 		problems = append(problems, err)
 	}
 	if options.asJSON {
-		problems = append(problems, json.NewEncoder(out).Encode(map[string]any{"tables": results}))
+		problems = append(problems, printJSON(out, map[string]any{"tables": results}))
 	}
 	return errors.Join(problems...)
 }
@@ -131,7 +121,7 @@ func exportTable(ctx context.Context, exporter *publish.Exporter, source publish
 		estimate, err := exporter.Estimate(ctx, source, table)
 		return estimate, estimate.SQL, err
 	}
-	if term.IsTerminal(int(os.Stderr.Fd())) {
+	if isTerminal(os.Stderr) {
 		bar := exportBar{out: os.Stderr}
 		exporter.OnProgress = bar.show
 		defer bar.clear()
@@ -141,58 +131,4 @@ func exportTable(ctx context.Context, exporter *publish.Exporter, source publish
 		sql = result.SQL
 	}
 	return result, sql, err
-}
-
-func (c *config) exportSource(opened *lake.Lake) publish.Source {
-	return publish.Source{
-		Files: opened.Store, DataDir: c.DataDir,
-		Pin: func(ctx context.Context, table string) (*snapshot.View, error) {
-			return c.loadTable(ctx, opened, table)
-		},
-		Bronze: func(table string) string {
-			if strings.Contains(table, ".") {
-				return table
-			}
-			return c.Bridge.BronzeName(strings.ToLower(table)).String()
-		},
-	}
-}
-
-// runExports follows the config's exports until ctx ends. With none, it returns at once.
-func runExports(ctx context.Context, cfg *config) error {
-	exporters, problems := make([]*publish.Exporter, len(cfg.Exports)), []error{publish.ValidateAll(cfg.Exports)}
-	for i, export := range cfg.Exports {
-		var err error
-		if exporters[i], err = publish.New(export); err != nil {
-			problems = append(problems, fmt.Errorf("exports[%d]: %w", i, err))
-		}
-	}
-	if err := errors.Join(problems...); err != nil || len(exporters) == 0 {
-		return err
-	}
-	publish.RetireOthers(cfg.DataDir, exporters)
-	// The bridge may be about to create the embedded lake.
-	opened, err := cfg.openLake(ctx, true)
-	for errors.Is(err, lake.ErrUnavailable) && ctx.Err() == nil {
-		reportWaiting(ctx, "exporter", err)
-		slog.Error("the exporter is waiting for the lake", "error", err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(10 * time.Second):
-			opened, err = cfg.openLake(ctx, true)
-		}
-	}
-	if err != nil {
-		if ctx.Err() != nil {
-			return nil
-		}
-		return err
-	}
-	reportWaiting(ctx, "exporter", nil)
-	var running sync.WaitGroup
-	for _, exporter := range exporters {
-		running.Go(func() { exporter.Run(ctx, cfg.exportSource(opened)) })
-	}
-	running.Wait()
-	return opened.Close()
 }

@@ -20,6 +20,7 @@ import (
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/commit"
+	"lakegate/cmd/lakegate/config"
 	"lakegate/deploy/link"
 	"lakegate/deploy/stack/stacktest"
 	"lakegate/exporters/exporttest"
@@ -28,17 +29,13 @@ import (
 )
 
 func exportProcess(t *testing.T, args ...string) *exec.Cmd {
-	process := exec.CommandContext(t.Context(), stacktest.Binary(t), append([]string{"export"}, args...)...)
-	process.Dir, process.Env = t.TempDir(), append(os.Environ(), "AZURE_STORAGE_KEY="+stacktest.Get(t).Azure.Key, "AZURE_STORAGE_SAS_TOKEN=")
+	process := program(t, t.TempDir(), append([]string{"export"}, args...)...)
+	process.Env = append(os.Environ(), "AZURE_STORAGE_KEY="+stacktest.Get(t).Azure.Key, "AZURE_STORAGE_SAS_TOKEN=")
 	return process
 }
 
 func runExport(t *testing.T, args ...string) (status int, stdout, stderr string) {
-	var out, log bytes.Buffer
-	process := exportProcess(t, args...)
-	process.Stdout, process.Stderr = &out, &log
-	_ = process.Run()
-	return process.ProcessState.ExitCode(), out.String(), log.String()
+	return outcome(exportProcess(t, args...))
 }
 
 // createEmptySilver adds silver.orders_tab_dedup to an embedded lake.
@@ -52,8 +49,9 @@ func createEmptySilver(t *testing.T, dir string) {
 }
 
 func TestExportFollowsATableThatTrinoWrites(t *testing.T) {
+	t.Parallel()
 	stack, namespace, container := stacktest.Get(t), stacktest.Namespace(t), stacktest.Container(t)
-	trino, err := connect.Trino(t.Context(), stack.Trino+"?catalog=lake&schema="+namespace)
+	trino, err := connect.TrinoConfig{URL: stack.Trino + "?schema=" + namespace}.Open(t.Context())
 	require.NoError(t, err)
 	defer func() { require.NoError(t, trino.Close()) }()
 	change := func(statement string) {
@@ -64,14 +62,14 @@ func TestExportFollowsATableThatTrinoWrites(t *testing.T) {
 	change(`CREATE TABLE orders WITH (partitioning = ARRAY['orderstatus']) AS
 		SELECT orderkey, orderstatus, CAST(totalprice AS decimal(12, 2)) AS price, orderdate, comment FROM tpch.tiny.orders`)
 
-	config, table := filepath.Join(t.TempDir(), "lakegate.yaml"), namespace+".orders"
-	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, "catalogs: {lake: %q}", stack.LakeCatalog), 0o600))
+	file, table := filepath.Join(t.TempDir(), "lakegate.yaml"), namespace+".orders"
+	require.NoError(t, os.WriteFile(file, fmt.Appendf(nil, "catalogs: {lake: %q}", stack.LakeCatalog), 0o600))
 	azurite, err := url.Parse(stack.Azure.Endpoint)
 	require.NoError(t, err)
 	relay, err := link.Open(azurite.Host, link.Shape{})
 	require.NoError(t, err)
 	defer relay.Close()
-	args := []string{table, "-c", config, "--to", "http://" + relay.Addr() + azurite.Path + "/" + container, "--auth", "key", "--json"}
+	args := []string{table, "-c", file, "--to", "http://" + relay.Addr() + azurite.Path + "/" + container, "--auth", "key", "--json"}
 
 	killed := exportProcess(t, append(args, "--bandwidth", "500kbit/s")...)
 	require.NoError(t, killed.Start())
@@ -113,6 +111,7 @@ func exportedOrders(t *testing.T, trino *sql.DB) (lines []string) {
 }
 
 func TestExportGoesOnAfterATableThatFails(t *testing.T) {
+	t.Parallel()
 	dir, to := t.TempDir(), "file://"+t.TempDir()
 	createEmptySilver(t, dir)
 	status, stdout, stderr := runExport(t, "order_tab", "orders_tab", "--to", to, "--data-dir", dir)
@@ -127,6 +126,7 @@ func TestExportGoesOnAfterATableThatFails(t *testing.T) {
 }
 
 func TestDryRunWritesNothing(t *testing.T) {
+	t.Parallel()
 	dir, to := t.TempDir(), filepath.Join(t.TempDir(), "copies")
 	createEmptySilver(t, dir)
 	status, stdout, stderr := runExport(t, "orders_tab", "--to", "file://"+to, "--data-dir", dir, "--dry-run", "--unity-schema", "main.erp")
@@ -137,6 +137,7 @@ func TestDryRunWritesNothing(t *testing.T) {
 }
 
 func TestTheBarOutlastsAnEstimateThatWasLow(t *testing.T) {
+	t.Parallel()
 	var screen bytes.Buffer
 	bar := exportBar{out: &screen}
 	bar.show("orders", exportstatus.Progress{Files: 2, FilesDone: 1, Bytes: 1000, BytesDone: 1000})
@@ -147,6 +148,7 @@ func TestTheBarOutlastsAnEstimateThatWasLow(t *testing.T) {
 }
 
 func TestExportRefusesWrongCalls(t *testing.T) {
+	t.Parallel()
 	azurite := stacktest.Get(t).Azure.Endpoint + "/unused"
 	for _, c := range []struct {
 		args   string
@@ -167,12 +169,13 @@ func TestExportRefusesWrongCalls(t *testing.T) {
 }
 
 func TestScheduledExportWaitsForItsTable(t *testing.T) {
+	t.Parallel()
 	to := t.TempDir()
-	cfg, err := parseConfig(filepath.Join(t.TempDir(), "lakegate.yaml"), fmt.Appendf(nil, "exports: [{tables: [orders_tab], to: 'file://%s', every: 1s}]", to))
+	cfg, err := config.Parse(filepath.Join(t.TempDir(), "lakegate.yaml"), fmt.Appendf(nil, "exports: [{tables: [orders_tab], to: 'file://%s', every: 1s}]", to))
 	require.NoError(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error, 1)
-	go func() { ended <- runExports(ctx, cfg) }()
+	go func() { ended <- runParts(ctx, cfg, []string{config.Exporter}) }()
 	exists := func(path string) func() bool {
 		return func() bool {
 			_, err := os.Stat(path)
@@ -186,5 +189,5 @@ func TestScheduledExportWaitsForItsTable(t *testing.T) {
 	require.NoError(t, <-ended)
 
 	cfg.Exports = append(cfg.Exports, publish.Config{To: "file://" + to})
-	require.ErrorContains(t, runExports(t.Context(), cfg), "exports[1]: tables is empty")
+	require.ErrorContains(t, runParts(t.Context(), cfg, []string{config.Exporter}), "exports[1]: tables is empty")
 }

@@ -1,38 +1,17 @@
 package main
 
 import (
-	"context"
 	"fmt"
-	"io"
-	"log/slog"
-	"os"
 
 	"github.com/spf13/cobra"
 
+	"lakegate/cmd/lakegate/config"
 	"lakegate/gateway"
 	"lakegate/gateway/clusters"
 )
 
-const defaultDataDir = "lakegate-data"
-
-// gatewayFiles are the flags by which a command finds the gateway's config and files. It needs neither.
-type gatewayFiles struct{ lakeFlags }
-
-func (f *gatewayFiles) add(cmd *cobra.Command) {
-	flags := cmd.PersistentFlags()
-	flags.StringVarP(&f.file, "config", "c", "", "the config `FILE` (default ./"+defaultConfigFile+" if there is one, unless --data-dir is given)")
-	flags.StringVar(&f.dataDir, "data-dir", "", "the `DIR` of the tokens, the spool and the audit log (default ./"+defaultDataDir+")")
-}
-
-func (f *gatewayFiles) config() (*config, error) {
-	if _, err := os.Stat(defaultConfigFile); err != nil && f.file == "" && f.dataDir == "" {
-		f.dataDir = defaultDataDir
-	}
-	return f.lakeFlags.config()
-}
-
 func gatewayCommand() *cobra.Command {
-	var files gatewayFiles
+	var files lakeFlags
 	cmd := &cobra.Command{
 		Use:   "gateway",
 		Short: "Serve Trino on one port, to stock clients and as resumable pages",
@@ -44,14 +23,11 @@ created. Without both tokens and TLS, the gateway listens on loopback only.`,
   lakegate gateway --trino http://trino:8080 --listen :8443 --tls-cert cert.pem --tls-key key.pem --data-dir /var/lib/lakegate`,
 		Args: cobra.NoArgs,
 	}
-	files.add(cmd)
+	files.addForGateway(cmd)
 	override := addGatewayFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := files.config()
-		if err != nil {
-			return err
-		}
-		if override(&cfg.Gateway); files.file == "" && files.dataDir != "" {
+	cmd.RunE = files.withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+		// Without a file, any mistake is one in the flags.
+		if override(&cfg.Gateway); files.path() == "" {
 			if err := cfg.Gateway.Validate(); err != nil {
 				return usageError{err}
 			}
@@ -59,10 +35,8 @@ created. Without both tokens and TLS, the gateway listens on loopback only.`,
 		if cmd.Flags().Changed("metrics-listen") {
 			cfg.Metrics.Listen = ""
 		}
-		return monitored(cmd.Context(), cfg, []string{"gateway"}, func(ctx context.Context) error {
-			return serveGateway(ctx, cfg, cmd.OutOrStdout())
-		})
-	}
+		return runParts(cmd.Context(), cfg, []string{config.Gateway})
+	})
 	cmd.AddCommand(gatewayRulesCommand(&files), gatewayDrainCommand(&files))
 	return cmd
 }
@@ -98,29 +72,7 @@ func addGatewayFlags(cmd *cobra.Command) func(*gateway.Config) {
 	}
 }
 
-// runGateway serves until ctx ends. It returns at once if the config names no Trino.
-func runGateway(ctx context.Context, cfg *config) error {
-	if len(cfg.Gateway.AllClusters()) == 0 {
-		slog.Info("gateway: not started, since gateway.trino is not set")
-		return nil
-	}
-	return serveGateway(ctx, cfg, os.Stdout)
-}
-
-func serveGateway(ctx context.Context, cfg *config, stdout io.Writer) error {
-	return cfg.withShares(func(mounts ...gateway.Mount) error {
-		server, err := gateway.Listen(cfg.Gateway, cfg.DataDir, mounts...)
-		if err != nil {
-			return fmt.Errorf("gateway: %w", err)
-		}
-		server.Reports = cfg.reports()
-		reportGateway(ctx, server)
-		fmt.Fprintln(stdout, "listening on", server.URL())
-		return server.Serve(ctx)
-	})
-}
-
-func gatewayRulesCommand(files *gatewayFiles) *cobra.Command {
+func gatewayRulesCommand(files *lakeFlags) *cobra.Command {
 	var writers []string
 	cmd := &cobra.Command{
 		Use:   "rules",
@@ -131,39 +83,31 @@ They make every user of that Trino read-only, but for the users of tokens and pr
 those named with --writer. Name there whoever writes through Trino without the gateway.`,
 		Example: "  lakegate gateway rules --writer etl --writer admin > /etc/trino/rules.json",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := files.config()
-			if err != nil {
-				return err
-			}
+		RunE: files.withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
 			rules, err := cfg.Gateway.Rules(cfg.DataDir, writers)
 			if err == nil {
 				_, err = cmd.OutOrStdout().Write(rules)
 			}
 			return err
-		},
+		}),
 	}
 	cmd.Flags().StringArrayVar(&writers, "writer", nil, "a further Trino `USER` who may write")
 	return cmd
 }
 
-func gatewayDrainCommand(files *gatewayFiles) *cobra.Command {
+func gatewayDrainCommand(files *lakeFlags) *cobra.Command {
 	var undo bool
 	cmd := &cobra.Command{
 		Use:     "drain CLUSTER",
 		Short:   "Keep new queries away from a Trino cluster, while its queries and transactions go on",
 		Example: "  lakegate gateway drain blue\n  lakegate gateway drain blue --undo",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			cfg, err := files.config()
-			if err != nil {
-				return err
-			}
+		RunE: files.withConfig(func(_ *cobra.Command, cfg *config.Config, args []string) error {
 			if _, known := cfg.Gateway.AllClusters()[args[0]]; !known {
 				return fmt.Errorf("gateway.clusters has no cluster %q: check the name, and --config", args[0])
 			}
 			return clusters.SetDrained(gateway.DrainDir(cfg.DataDir), args[0], !undo)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&undo, "undo", false, "give the cluster queries again")
 	return cmd

@@ -25,23 +25,20 @@ type gatewayUser struct {
 }
 
 func (u *gatewayUser) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(u.t.Context(), stacktest.Binary(u.t), args...)
-	cmd.Dir, cmd.Env = u.dir, append(os.Environ(), "LAKEGATE_URL="+u.url, "LAKEGATE_TOKEN="+u.token)
+	cmd := program(u.t, u.dir, args...)
+	cmd.Env = append(os.Environ(), "LAKEGATE_URL="+u.url, "LAKEGATE_TOKEN="+u.token)
 	return cmd
 }
 
 // run returns stdout if the status is 0, and stderr otherwise.
 func (u *gatewayUser) run(status int, args ...string) string {
 	u.t.Helper()
-	var out, log strings.Builder
-	cmd := u.command(args...)
-	cmd.Stdout, cmd.Stderr = &out, &log
-	_ = cmd.Run()
-	require.Equal(u.t, status, cmd.ProcessState.ExitCode(), log.String())
+	got, stdout, stderr := outcome(u.command(args...))
+	require.Equal(u.t, status, got, stderr)
 	if status == exitDone {
-		return out.String()
+		return stdout
 	}
-	return log.String()
+	return stderr
 }
 
 func (u *gatewayUser) serve() *exec.Cmd {
@@ -57,6 +54,7 @@ func (u *gatewayUser) serve() *exec.Cmd {
 }
 
 func TestQueryPrintsEachFormat(t *testing.T) {
+	t.Parallel()
 	u := &gatewayUser{t: t, dir: t.TempDir()}
 	gateway := u.serve()
 	const sql = `SELECT * FROM (VALUES (9007199254740993, U&'a\000A"b'), (2, NULL)) AS t (id, note) ORDER BY id;`
@@ -80,6 +78,7 @@ print(t.num_rows, sum(t["orderkey"].to_pylist()), t["d"][0].as_py(), t["z"].to_p
 }
 
 func TestTokenCommands(t *testing.T) {
+	t.Parallel()
 	u := &gatewayUser{t: t, dir: t.TempDir()}
 	u.serve()
 	secret := u.run(exitDone, "token", "create", "nightly", "--user", "etl.job", "--write", "--expires", "2d", "--spool-bytes", "1GiB")
@@ -96,6 +95,7 @@ func TestTokenCommands(t *testing.T) {
 }
 
 func TestKilledGatewayKeepsResultsAndAuditsWhatWasRunning(t *testing.T) {
+	t.Parallel()
 	u := &gatewayUser{t: t, dir: t.TempDir()}
 	gateway := u.serve()
 	ask := func(sql, wait string) (query struct {
@@ -138,6 +138,7 @@ func TestKilledGatewayKeepsResultsAndAuditsWhatWasRunning(t *testing.T) {
 }
 
 func TestGatewayCommandsRefuseWrongCalls(t *testing.T) {
+	t.Parallel()
 	u := &gatewayUser{t: t, dir: t.TempDir()}
 	for cause, args := range map[string][]string{
 		"no Trino is named":             {"gateway"},
@@ -161,4 +162,14 @@ func TestGatewayCommandsRefuseWrongCalls(t *testing.T) {
 	require.Contains(t, u.run(exitFailed, "gateway", "drain", "green"), `no cluster "green"`)
 	u.run(exitDone, "gateway", "drain", "blue")
 	require.FileExists(t, filepath.Join(u.dir, "lakegate-data/gateway/draining/blue"))
+}
+
+// The gateway must not start on its defaults because the config's volume is missing.
+func TestABrokenLinkToTheConfigIsReported(t *testing.T) {
+	t.Parallel()
+	u := &gatewayUser{t: t, dir: t.TempDir()}
+	require.NoError(t, os.Symlink("gone", filepath.Join(u.dir, "lakegate.yaml")))
+	for _, args := range [][]string{{"gateway"}, {"token", "create", "analysts"}, {"lag"}} {
+		require.Contains(t, u.run(exitFailed, args...), "reading the config")
+	}
 }

@@ -1,20 +1,19 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"lakegate/bridge"
 	"lakegate/bridge/gold"
+	"lakegate/catalogs/prose"
 )
 
 func goldCommand() *cobra.Command {
-	var flags lakeFlags
+	var flags bridgeFlags
 	var force, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "gold [MODEL...]",
@@ -22,16 +21,7 @@ func goldCommand() *cobra.Command {
 		Long: "Builds each model whose SQL or inputs have changed, after the models that it reads. A table is replaced in one commit.\n" +
 			"A model that fails stays as it was, and the others go on. `lakegate run` does the same every gold.interval.",
 		Example: "  lakegate gold\n  lakegate gold open_orders --force",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			cfg, err := flags.config()
-			if err != nil {
-				return err
-			}
-			b, err := cfg.newBridge("", false)
-			if err != nil {
-				return err
-			}
-			defer b.Close()
+		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
 			outcomes, err := b.Gold(cmd.Context(), args, force)
 			if err != nil {
 				return err
@@ -41,9 +31,9 @@ func goldCommand() *cobra.Command {
 				problems = append(problems, o.Err)
 			}
 			return errors.Join(problems...)
-		},
+		}),
 	}
-	flags.add(cmd)
+	flags.lakeFlags.add(cmd)
 	cmd.Flags().BoolVar(&force, "force", false, "build tables even if nothing has changed")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
 	return cmd
@@ -73,31 +63,13 @@ func reportOfModel(o gold.Outcome) goldReport {
 
 func printGold(out io.Writer, outcomes []gold.Outcome, asJSON bool) error {
 	var reports []goldReport
+	lines := [][]string{{"MODEL", "KIND", "STATE", "ROWS", "TIME"}}
 	for _, o := range outcomes {
-		reports = append(reports, reportOfModel(o))
-	}
-	if asJSON {
-		return json.NewEncoder(out).Encode(map[string]any{"models": reports})
-	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "MODEL\tKIND\tSTATE\tROWS\tTIME")
-	for _, r := range reports {
-		rows := "-"
+		r, rows := reportOfModel(o), "-"
 		if r.Rows != nil {
 			rows = fmt.Sprint(*r.Rows)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.1fs\n", r.Model, r.Kind, r.State, rows, r.Seconds)
+		reports, lines = append(reports, r), append(lines, []string{r.Model, r.Kind, fmt.Sprint(r.State), rows, fmt.Sprintf("%.1fs", r.Seconds)})
 	}
-	return table.Flush()
-}
-
-func runGold(ctx context.Context, cfg *config) error {
-	b, err := cfg.newBridge("", false)
-	if err != nil {
-		return err
-	}
-	defer b.Close()
-	// A failing model shows in the lag report, as a stopped table does, and leaves the process ready.
-	reportWaiting(ctx, "gold", nil)
-	return b.RunGold(ctx)
+	return printReport(out, asJSON, map[string]any{"models": reports}, prose.Columns(lines))
 }

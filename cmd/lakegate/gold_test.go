@@ -1,10 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -14,6 +12,7 @@ import (
 )
 
 func TestGoldReportsEachModel(t *testing.T) {
+	t.Parallel()
 	stack, dir, namespace := stacktest.Get(t), t.TempDir(), stacktest.Namespace(t)
 	for name, text := range map[string]string{
 		"lakegate.yaml": fmt.Sprintf("catalogs: {lake: %q}\ntrino: {url: %q}\ngold: {dir: ., namespace: %s}\n", stack.LakeCatalog, stack.Trino, namespace),
@@ -22,19 +21,12 @@ func TestGoldReportsEachModel(t *testing.T) {
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	gold := func(args ...string) (status int, stdout, stderr string) {
-		var out, log bytes.Buffer
-		process := exec.CommandContext(t.Context(), stacktest.Binary(t), append([]string{"gold", "-c", filepath.Join(dir, "lakegate.yaml")}, args...)...)
-		process.Stdout, process.Stderr = &out, &log
-		_ = process.Run()
-		return process.ProcessState.ExitCode(), out.String(), log.String()
-	}
-	status, stdout, stderr := gold()
+	status, stdout, stderr := runIn(t, t.TempDir(), "gold", "-c", filepath.Join(dir, "lakegate.yaml"))
 	require.Equal(t, exitFailed, status)
 	require.Regexp(t, `regions +table +built +5 `, stdout)
 	require.Contains(t, stderr, "typo.sql: Trino: line 2:3: Column 'nmae'")
 
-	status, stdout, stderr = gold("regions", "--json")
+	status, stdout, stderr = runIn(t, dir, "gold", "regions", "--json")
 	require.Equal(t, exitDone, status, stderr)
 	require.Contains(t, stdout, `{"models":[{"model":"`+namespace+`.regions","kind":"table","state":"unchanged"`)
 }

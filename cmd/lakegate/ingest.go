@@ -1,10 +1,8 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,10 +10,11 @@ import (
 	"lakegate/bridge"
 	"lakegate/bridge/change"
 	"lakegate/bridge/lag"
+	"lakegate/catalogs/prose"
 )
 
 func ingestCommand() *cobra.Command {
-	var flags bridgeFlags
+	flags := bridgeFlags{loads: true}
 	var table bridge.TableConfig
 	var columns, renames []string
 	var history, asJSON bool
@@ -28,18 +27,13 @@ func ingestCommand() *cobra.Command {
 		Example: "  lakegate ingest orders.jsonl --table orders_tab --key order_no,line_no --data-dir lake\n" +
 			"  kcat -C -e -J -b kafka:9092 -t ifs.IFSAPP.ORDERS_TAB | lakegate ingest - --table orders_tab",
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, paths []string) (err error) {
+		PreRunE: func(*cobra.Command, []string) error {
 			if history {
 				table.History = &history
 			}
-			if err := completeTable(&table, columns, renames); err != nil {
-				return err
-			}
-			b, err := flags.bridge(true)
-			if err != nil {
-				return err
-			}
-			defer b.Close()
+			return completeTable(&table, columns, renames)
+		},
+		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, paths []string) error {
 			summary, err := b.Ingest(cmd.Context(), table.Name, table, paths)
 			if summary.Table == "" {
 				return err
@@ -47,8 +41,8 @@ func ingestCommand() *cobra.Command {
 			if err != nil {
 				err = fmt.Errorf("%s: %w", summary.Table, err)
 			}
-			return errors.Join(printSummary(cmd.OutOrStdout(), summary, asJSON), quarantineError(summary), err)
-		},
+			return errors.Join(printReport(cmd.OutOrStdout(), asJSON, summary, describeSummary(summary)), quarantineError(summary), err)
+		}),
 	}
 	flags.add(cmd)
 	cmd.Flags().StringVar(&table.Name, "table", "", "the table's `NAME`")
@@ -75,37 +69,30 @@ func completeTable(table *bridge.TableConfig, columns, renames []string) error {
 	if table.Name == "" {
 		return usagef("--table is empty")
 	}
-	if err := errors.Join(columnErr, renameErr, table.Validate(true)); err != nil {
-		return usageError{err}
-	}
-	return nil
+	return asUsage(errors.Join(columnErr, renameErr, table.Validate(true)))
 }
 
-func printSummary(out io.Writer, summary bridge.Summary, asJSON bool) error {
-	if asJSON {
-		return json.NewEncoder(out).Encode(summary)
-	}
+func describeSummary(summary bridge.Summary) string {
 	var text strings.Builder
 	for _, layer := range []lag.Layer{lag.Bronze, lag.Silver, lag.History, lag.TrackA} {
 		if counts, ok := summary.Layers[layer]; ok {
 			fmt.Fprintf(&text, "%s %-8s %s\n", summary.Table, layer+":", describeCounts(counts))
 		}
 	}
-	_, err := io.WriteString(out, text.String())
-	return err
+	return text.String()
 }
 
 func describeCounts(c change.Counts) string {
-	text := plural(c.Events, "new event")
+	text := prose.Count(c.Events, "new event")
 	add := func(n int64, phrase string) {
 		if n > 0 {
 			text += ", " + phrase
 		}
 	}
-	add(c.Skipped, plural(c.Skipped, "replay")+" skipped")
-	add(c.Quarantined, plural(c.Quarantined, "record")+" quarantined")
-	add(c.Rounded, plural(c.Rounded, "value")+" rounded or altered to fit")
-	add(c.Unavailable, plural(c.Unavailable, "unavailable value")+" left null")
+	add(c.Skipped, prose.Count(c.Skipped, "replay")+" skipped")
+	add(c.Quarantined, prose.Count(c.Quarantined, "record")+" quarantined")
+	add(c.Rounded, prose.Count(c.Rounded, "value")+" rounded or altered to fit")
+	add(c.Unavailable, prose.Count(c.Unavailable, "unavailable value")+" left null")
 	return text
 }
 
@@ -114,5 +101,5 @@ func quarantineError(summary bridge.Summary) error {
 	if n == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s went into the quarantine. The first is %s\nSee: lakegate quarantine list %s", plural(n, "record"), summary.FirstBad, summary.Table)
+	return fmt.Errorf("%s went into the quarantine. The first is %s\nSee: lakegate quarantine list %s", prose.Count(n, "record"), summary.FirstBad, summary.Table)
 }

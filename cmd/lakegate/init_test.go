@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -11,19 +9,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lakegate/catalogs/doctor"
+	"lakegate/cmd/lakegate/config"
 	"lakegate/deploy/stack/stacktest"
 	"lakegate/exporters/publish"
 )
 
-func runIn(t *testing.T, dir string, args ...string) (status int, stdout, stderr string) {
-	var out, log bytes.Buffer
-	process := exec.CommandContext(t.Context(), stacktest.Binary(t), args...)
-	process.Dir, process.Stdout, process.Stderr = dir, &out, &log
-	_ = process.Run()
-	return process.ProcessState.ExitCode(), out.String(), log.String()
-}
-
 func TestInitWritesAConfigThatWorks(t *testing.T) {
+	t.Parallel()
 	p, s, topic := newPatient(t), stacktest.Get(t), stacktest.Topic(t, 1)
 	status, _, stderr := runIn(t, p.dir, "init", "--kafka", s.Kafka, "--topics", topic, "--trino", s.Trino)
 	require.Equal(t, exitDone, status, stderr)
@@ -34,15 +26,15 @@ func TestInitWritesAConfigThatWorks(t *testing.T) {
 	require.Contains(t, p.do("catalogs", "check", "--trino", "434"), "0 failures, 0 warnings")
 
 	// Other tests use the stack's Track A too, so the schema is this one's own.
-	config := regexp.MustCompile(`(?m)^track_a:\n`).ReplaceAllString(p.read("lakegate.yaml"), "${0}  schema: "+stacktest.Schema(t)+"\n")
-	p.examine(config).has(doctor.OK, "kafka/topics", "1 matching topic").has(doctor.OK, "track a writer/rights", "").
+	text := regexp.MustCompile(`(?m)^track_a:\n`).ReplaceAllString(p.read("lakegate.yaml"), "${0}  schema: "+stacktest.Schema(t)+"\n")
+	p.examine(text).has(doctor.OK, "kafka/topics", "1 matching topic").has(doctor.OK, "track a writer/rights", "").
 		has(doctor.OK, "object store/rights", "").has(doctor.OK, "gateway cluster trino/login", "")
 
 	require.NoError(t, os.Remove(filepath.Join(p.dir, "tracka.properties")))
 	status, _, stderr = runIn(t, p.dir, "init")
 	require.Equal(t, exitFailed, status)
 	require.Contains(t, stderr, "lakegate.yaml: file already exists. Nothing was written")
-	require.Equal(t, config, p.read("lakegate.yaml"))
+	require.Equal(t, text, p.read("lakegate.yaml"))
 	require.NoFileExists(t, filepath.Join(p.dir, "tracka.properties"))
 
 	for _, wrong := range [][]string{{"--lake", "glue"}, {"--trino", "https://me:" + wrongSecret + "@trino"}, {"--topics", "("}} {
@@ -60,7 +52,7 @@ func TestEveryExampleInTheFirstConfigIsValid(t *testing.T) {
 		_, err := p.call(append([]string{"init", p.dir}, flags...)...)
 		require.NoError(t, err)
 		text := regexp.MustCompile(`(?m)^( *)#([a-z]|  )`).ReplaceAllString(p.read("lakegate.yaml"), "$1$2")
-		cfg, err := parseConfig("lakegate.yaml", []byte(text))
+		cfg, err := config.Parse("lakegate.yaml", []byte(text))
 		require.NoError(t, err)
 		require.NoError(t, cfg.Bridge.Validate(cfg.Catalogs.TrackA != ""))
 		require.NoError(t, cfg.Gateway.Validate())
@@ -74,6 +66,7 @@ func TestEveryExampleInTheFirstConfigIsValid(t *testing.T) {
 }
 
 func TestRenderLosesNoFileAndNoSecret(t *testing.T) {
+	t.Parallel()
 	p := newPatient(t)
 	require.NoError(t, os.Mkdir(filepath.Join(p.dir, "catalog"), 0o755))
 	const original = "connector.name=postgresql\nconnection-url=jdbc:postgresql://db/erp\nconnection-password=" + wrongSecret

@@ -2,25 +2,22 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"lakegate/bridge/lag"
 	"lakegate/bridge/lag/watch"
-	"lakegate/catalogs/settings"
+	"lakegate/catalogs/pace"
+	"lakegate/cmd/lakegate/config"
+	"lakegate/cmd/lakegate/monitor"
+	"lakegate/cmd/lakegate/readout"
 )
-
-// lagTimeout leaves time for a first look at many watched tables.
-const lagTimeout = 2 * time.Minute
 
 type lagFlags struct {
 	lakeFlags
@@ -29,6 +26,8 @@ type lagFlags struct {
 	asJSON, watch, check, runs bool
 	every                      time.Duration
 	other                      watch.Table
+
+	reports *monitor.Reports
 }
 
 func lagCommand() *cobra.Command {
@@ -47,14 +46,15 @@ func lagCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer cfg.watcher.Close()
+			f.reports = monitor.NewReports(cfg)
+			defer f.reports.Close()
 			switch {
 			case f.runs:
-				return f.showRuns(cmd.Context(), cmd.OutOrStdout(), cfg)
+				return f.showRuns(cmd.Context(), cmd.OutOrStdout(), cfg.DataDir)
 			case f.watch:
-				return f.keepShowing(cmd.Context(), cmd.OutOrStdout(), cfg)
+				return f.keepShowing(cmd.Context(), cmd.OutOrStdout())
 			}
-			return f.show(cmd.Context(), cmd.OutOrStdout(), cfg)
+			return f.show(cmd.Context(), cmd.OutOrStdout())
 		},
 	}
 	f.add(cmd)
@@ -98,7 +98,7 @@ func (f *lagFlags) validate() error {
 }
 
 // prepare gives the config, in which the flags may have replaced the watched tables.
-func (f *lagFlags) prepare() (*config, error) {
+func (f *lagFlags) prepare() (*config.Config, error) {
 	if err := f.validate(); err != nil {
 		return nil, usageError{err}
 	}
@@ -121,58 +121,16 @@ func (f *lagFlags) prepare() (*config, error) {
 	return cfg, nil
 }
 
-func (f *lagFlags) report(ctx context.Context, cfg *config) (lag.Matrix, error) {
-	ctx, cancel := context.WithTimeout(ctx, lagTimeout)
-	defer cancel()
-	all := f.options
-	all.Tables = nil
-	report, err := cfg.gatherLag(ctx, all)
-	if err != nil {
-		return report, err
-	}
-	var known []string
-	for _, t := range report.Tables {
-		known = append(known, strings.ToLower(t.Table))
-	}
-	for _, table := range f.options.Tables {
-		if !slices.Contains(known, strings.ToLower(table)) {
-			return report, unknownToLag(table, known, report)
-		}
-	}
-	switch {
-	case f.other.SourceTime != "":
-		report.Bridges = []lag.Bridge{}
-	case len(report.Bridges) == 0 && cfg.Bridge.Kafka.Topics != "":
-		report.Bridges = []lag.Bridge{{State: lag.Down}} // the config expects one
-	}
-	report.Finish(f.options)
-	return report, nil
+func (f *lagFlags) report(ctx context.Context) (lag.Matrix, error) {
+	return f.reports.Lag(ctx, f.options, f.other.SourceTime != "")
 }
 
-func unknownToLag(table string, known []string, report lag.Matrix) error {
-	text := "nothing is recorded of " + table
-	if len(known) > 0 {
-		text += "; the nearest is " + settings.Nearest(table, known)
-	}
-	if strings.Contains(table, ".") {
-		text += ". If another pipeline writes it, give --source-time"
-	}
-	if slices.ContainsFunc(report.Bridges, func(b lag.Bridge) bool { return b.State == lag.Unreachable }) {
-		text += ". It may be with a peer that gave no report"
-	}
-	return errors.New(text)
-}
-
-func (f *lagFlags) show(ctx context.Context, out io.Writer, cfg *config) error {
-	report, err := f.report(ctx, cfg)
+func (f *lagFlags) show(ctx context.Context, out io.Writer) error {
+	report, err := f.report(ctx)
 	if err != nil {
 		return err
 	}
-	if f.asJSON {
-		err = json.NewEncoder(out).Encode(report)
-	} else {
-		_, err = io.WriteString(out, lagText(report, f.view, len(f.options.Tables) > 0))
-	}
+	err = printReport(out, f.asJSON, report, readout.Lag(report, f.view, len(f.options.Tables) > 0))
 	switch {
 	case err != nil || !f.check:
 		return err
@@ -187,47 +145,40 @@ func (f *lagFlags) show(ctx context.Context, out io.Writer, cfg *config) error {
 }
 
 // keepShowing redraws a terminal, and appends to anything else.
-func (f *lagFlags) keepShowing(ctx context.Context, out io.Writer, cfg *config) error {
-	file, isFile := out.(*os.File)
-	redraw := isFile && term.IsTerminal(int(file.Fd()))
+func (f *lagFlags) keepShowing(ctx context.Context, out io.Writer) error {
+	between := "\n"
+	if isTerminal(out) {
+		between = "\x1b[H\x1b[2J"
+	}
 	for {
 		var frame strings.Builder
 		if !f.asJSON {
-			frame.WriteString(map[bool]string{true: "\x1b[H\x1b[2J", false: "\n"}[redraw] + time.Now().Format(time.DateTime) + "\n")
+			frame.WriteString(between + time.Now().Format(time.DateTime) + "\n")
 		}
-		err := f.show(ctx, &frame, cfg)
+		err := f.show(ctx, &frame)
 		if ctx.Err() != nil {
 			return nil
 		}
 		if err == nil {
 			_, err = io.WriteString(out, frame.String())
 		}
-		if err != nil {
+		if err != nil || pace.Sleep(ctx, f.every) != nil {
 			return err
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(f.every):
 		}
 	}
 }
 
-func (f *lagFlags) showRuns(ctx context.Context, out io.Writer, cfg *config) error {
+func (f *lagFlags) showRuns(ctx context.Context, out io.Writer, dataDir string) error {
 	table := strings.ToLower(f.options.Tables[0])
-	runs, err := lag.Runs(cfg.DataDir, table)
+	runs, err := lag.Runs(dataDir, table)
 	if err != nil {
 		return err
 	}
 	if len(runs) == 0 {
-		if _, err := f.report(ctx, cfg); err != nil {
+		if _, err := f.report(ctx); err != nil {
 			return err
 		}
 		return fmt.Errorf("this data folder has no run of %s: ask on the machine whose bridge follows it, once it has had a change", table)
 	}
-	if f.asJSON {
-		return json.NewEncoder(out).Encode(map[string]any{"table": table, "runs": runs})
-	}
-	_, err = io.WriteString(out, runsText(runs))
-	return err
+	return printReport(out, f.asJSON, map[string]any{"table": table, "runs": runs}, readout.Runs(runs))
 }

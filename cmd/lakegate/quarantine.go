@@ -8,16 +8,17 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"lakegate/bridge"
 	"lakegate/bridge/change"
 	"lakegate/bridge/debezium"
 	"lakegate/bridge/dump"
 	"lakegate/bridge/pump"
 	"lakegate/catalogs/lake/commit"
+	"lakegate/catalogs/prose"
 	"lakegate/catalogs/settings"
 )
 
@@ -40,12 +41,7 @@ func quarantineListCommand() *cobra.Command {
 		Use:     "list [TABLE...]",
 		Short:   "List the quarantined records of some tables, or of all",
 		Example: "  lakegate quarantine list\n  lakegate quarantine list orders_tab --json",
-		RunE: func(cmd *cobra.Command, tables []string) error {
-			b, err := flags.bridge(false)
-			if err != nil {
-				return err
-			}
-			defer b.Close()
+		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, tables []string) (err error) {
 			all := len(tables) == 0
 			if all {
 				if tables, err = b.Tables(cmd.Context()); err != nil {
@@ -59,7 +55,7 @@ func quarantineListCommand() *cobra.Command {
 					if asJSON {
 						return out.Bad(table, bad)
 					}
-					_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s  %s  %s\n", table, bad.ID(), printable(bad.Place.String()+": "+bad.Reason))
+					_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s  %s  %s\n", table, bad.ID(), prose.Printable(bad.Place.String()+": "+bad.Reason))
 					return err
 				})
 				// The bronze namespace may also hold other programs' tables.
@@ -68,21 +64,11 @@ func quarantineListCommand() *cobra.Command {
 				}
 			}
 			return errors.Join(append(failures, out.Flush())...)
-		},
+		}),
 	}
 	flags.add(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print each record whole, as a line of JSON")
 	return cmd
-}
-
-// printable keeps a record's bytes from reaching the terminal as control codes.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if strconv.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
 }
 
 func quarantineShowCommand() *cobra.Command {
@@ -93,14 +79,9 @@ func quarantineShowCommand() *cobra.Command {
 		Short:   "Print one quarantined record, whole",
 		Example: "  lakegate quarantine show orders_tab 5c1f0e8a9b3d7c21 --raw > event.json",
 		Args:    cobra.ExactArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			b, err := flags.bridge(false)
-			if err != nil {
-				return err
-			}
-			defer b.Close()
+		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
 			var found *change.Bad
-			err = b.Quarantined(cmd.Context(), args[0], func(bad *change.Bad) error {
+			err := b.Quarantined(cmd.Context(), args[0], func(bad *change.Bad) error {
 				if bad.ID() == args[1] {
 					found = bad
 				}
@@ -115,7 +96,7 @@ func quarantineShowCommand() *cobra.Command {
 			}
 			out := dump.NewWriter(cmd.OutOrStdout())
 			return errors.Join(out.Bad(args[0], found), out.Flush())
-		},
+		}),
 	}
 	flags.add(cmd)
 	cmd.Flags().BoolVar(&raw, "raw", false, "print only the record's value, byte for byte")
@@ -131,6 +112,8 @@ func releaseCommand(discard bool) *cobra.Command {
 	var columns []string
 	var valueFile string
 	var all bool
+	var types map[string]string
+	release := pump.Release{Discard: discard}
 	cmd := &cobra.Command{
 		Use:   "replay TABLE [ID...]",
 		Short: "Try some quarantined records again, or all of a table's",
@@ -139,30 +122,25 @@ func releaseCommand(discard bool) *cobra.Command {
 		Example: "  lakegate quarantine replay orders_tab --column qty=string\n" +
 			"  lakegate quarantine replay orders_tab 5c1f0e8a9b3d7c21 --value mended.json",
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			table, ids := args[0], args[1:]
+		PreRunE: func(_ *cobra.Command, args []string) (err error) {
+			ids := args[1:]
 			if discard && all == (len(ids) > 0) {
 				return usagef("name the records to discard, or give --all")
 			}
-			release := pump.Release{Discard: discard, Pick: func(id string) bool { return len(ids) == 0 || slices.Contains(ids, id) }}
-			types, err := pairs("column", "NAME=TYPE", columns)
-			if err == nil && valueFile != "" {
+			release.Pick = func(id string) bool { return len(ids) == 0 || slices.Contains(ids, id) }
+			if types, err = pairs("column", "NAME=TYPE", columns); err == nil && valueFile != "" {
 				release.Value, err = readValue(valueFile, ids)
 			}
-			if err != nil {
-				return err
-			}
-			b, err := flags.bridge(false)
-			if err != nil {
-				return err
-			}
-			defer b.Close()
+			return err
+		},
+		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
+			table, ids := args[0], args[1:]
 			outcomes, err := b.Release(cmd.Context(), table, types, release)
 			if outcomes == nil {
 				return err
 			}
 			return errors.Join(reportRelease(cmd.OutOrStdout(), table, ids, outcomes, discard), err)
-		},
+		}),
 	}
 	flags.add(cmd)
 	if discard {
@@ -216,6 +194,6 @@ func reportRelease(out io.Writer, table string, ids []string, outcomes map[strin
 	if discard {
 		verb = "discarded"
 	}
-	_, err := fmt.Fprintf(out, "%s: %s %s, %d refused again\n", table, plural(released, "record"), verb, kept)
+	_, err := fmt.Fprintf(out, "%s: %s %s, %d refused again\n", table, prose.Count(released, "record"), verb, kept)
 	return errors.Join(append(failures, err)...)
 }

@@ -14,7 +14,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"lakegate/catalogs/settings"
 	"lakegate/gateway"
@@ -94,7 +93,7 @@ func (f *queryFlags) settleFormat(stdout io.Writer) error {
 	if !slices.Contains(client.Outputs, f.format) {
 		return usagef("--format must be one of %s", strings.Join(client.Outputs, ", "))
 	}
-	if file, ok := stdout.(*os.File); ok && f.format == "parquet" && f.file == "" && term.IsTerminal(int(file.Fd())) {
+	if f.format == "parquet" && f.file == "" && isTerminal(stdout) {
 		return usagef("Parquet is not for a terminal: give -o FILE")
 	}
 	return nil

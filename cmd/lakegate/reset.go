@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"lakegate/bridge"
 )
 
 func resetCommand() *cobra.Command {
@@ -14,12 +16,7 @@ func resetCommand() *cobra.Command {
 		Long:    "Readers see the old rows until the new ones replace them, in one commit. Bronze and Track A stay as they are.",
 		Example: "  lakegate reset orders_tab",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			b, err := flags.bridge(false)
-			if err != nil {
-				return err
-			}
-			defer b.Close()
+		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
 			delegated, err := b.Reset(cmd.Context(), args[0])
 			if err == nil && delegated {
 				fmt.Fprintln(cmd.OutOrStdout(), "the running bridge will build", args[0], "afresh; its log tells when it has")
@@ -27,7 +24,7 @@ func resetCommand() *cobra.Command {
 				fmt.Fprintln(cmd.OutOrStdout(), args[0], "was built afresh from bronze")
 			}
 			return err
-		},
+		}),
 	}
 	flags.add(cmd)
 	return cmd

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"lakegate/bridge"
 )
 
 func resumeCommand() *cobra.Command {
@@ -17,12 +19,7 @@ func resumeCommand() *cobra.Command {
 			"A snapshot deletes nothing, so rows that were deleted in the gap stay, unless you give --truncate.",
 		Example: "  lakegate resume orders_tab\n  lakegate resume orders_tab --truncate",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			b, err := flags.bridge(false)
-			if err != nil {
-				return err
-			}
-			defer b.Close()
+		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
 			gaps, err := b.Resume(cmd.Context(), args[0], truncate)
 			for _, gap := range gaps {
 				fmt.Fprintln(cmd.OutOrStdout(), "skipped a gap in", gap)
@@ -33,7 +30,7 @@ func resumeCommand() *cobra.Command {
 				fmt.Fprintln(cmd.OutOrStdout(), "Now have Debezium take a new snapshot of the table.")
 			}
 			return err
-		},
+		}),
 	}
 	flags.add(cmd)
 	cmd.Flags().BoolVar(&truncate, "truncate", false, "also delete all rows, as a truncate in the source would, on each track that has a gap")

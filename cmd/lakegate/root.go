@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"lakegate/cmd/lakegate/config"
 )
 
 const (
@@ -21,6 +24,14 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error {
 	return usageError{fmt.Errorf(format, args...)}
+}
+
+// asUsage leaves nil as it is.
+func asUsage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return usageError{err}
 }
 
 func newRoot() *cobra.Command {
@@ -76,9 +87,18 @@ func execute(ctx context.Context, args []string) int {
 		return exitDone
 	}
 	reportFatal(slog.Default(), os.Stderr, err)
-	if !started || errors.As(err, new(usageError)) {
+	if !started || errors.As(err, new(usageError)) || errors.As(err, new(config.BadName)) {
 		fmt.Fprintf(os.Stderr, "See: %s --help\n", cmd.CommandPath())
 		return exitUsage
 	}
 	return exitFailed
+}
+
+// reportFatal tells of the error that ends the process: in the log if that is JSON, so that every line of it parses.
+func reportFatal(log *slog.Logger, stderr io.Writer, err error) {
+	if _, isJSON := log.Handler().(*slog.JSONHandler); isJSON {
+		log.Error("lakegate has failed", "error", err)
+	} else {
+		fmt.Fprintln(stderr, "lakegate:", err)
+	}
 }

@@ -4,29 +4,23 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"reflect"
-	"slices"
-	"strings"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+
+	"lakegate/catalogs/lake"
+	"lakegate/catalogs/pace"
+	"lakegate/cmd/lakegate/config"
+	"lakegate/cmd/lakegate/monitor"
+	"lakegate/cmd/lakegate/sharing"
+	"lakegate/exporters/publish"
+	"lakegate/gateway"
 )
-
-// part is one of the things that `run` runs.
-type part struct {
-	name, section string
-	configured    bool
-	run           func(context.Context, *config) error
-}
-
-func partsOf(cfg *config) []part {
-	return []part{
-		{"bridge", "kafka", !reflect.ValueOf(cfg.Bridge.Kafka).IsZero(), runBridge},
-		{"gateway", "gateway.trino", len(cfg.Gateway.AllClusters()) > 0, runGateway},
-		{"exporter", "exports", len(cfg.Exports) > 0, runExports},
-		{"gold", "gold.dir", cfg.Bridge.Gold.Configured(), runGold},
-	}
-}
 
 func runCommand() *cobra.Command {
 	var flags lakeFlags
@@ -39,22 +33,18 @@ func runCommand() *cobra.Command {
 			"It is safe to end it in any way, kill -9 included.",
 		Example: "  lakegate run -c lakegate.yaml --only bridge",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if flags.file == "" {
-				flags.file = defaultConfigFile
-			}
-			for _, name := range only {
-				if !slices.ContainsFunc(partsOf(defaultConfig()), func(p part) bool { return p.name == name }) {
-					return usagef("--only %s: choose among bridge, gold, gateway and exporter", name)
-				}
-			}
-			cfg, err := flags.config()
+		PreRunE: func(*cobra.Command, []string) error {
+			flags.file = cmp.Or(flags.file, config.DefaultFile)
+			return asUsage(config.Only(only).Validate())
+		},
+		RunE: flags.withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+			cfg.Metrics.Listen = cmp.Or(metricsListen, cfg.Metrics.Listen)
+			parts, err := cfg.Runnable(only)
 			if err != nil {
 				return err
 			}
-			cfg.Metrics.Listen = cmp.Or(metricsListen, cfg.Metrics.Listen)
-			return runParts(cmd.Context(), cfg, only)
-		},
+			return runParts(cmd.Context(), cfg, parts)
+		}),
 	}
 	flags.add(cmd)
 	cmd.Flags().StringSliceVar(&only, "only", nil, "run only these `PARTS`: bridge (which includes gold), gold, gateway, exporter")
@@ -62,42 +52,85 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
-// runParts ends all parts when one fails.
-func runParts(ctx context.Context, cfg *config, only []string) error {
-	if len(cfg.Shares) > 0 && len(cfg.Gateway.AllClusters()) == 0 && (len(only) == 0 || slices.Contains(only, "gateway")) {
-		return errors.New("shares are served by the gateway, which needs gateway.trino: set it, or use lakegate share")
-	}
-	var missing, names []string
-	var chosen []part
-	if slices.Contains(only, "bridge") && cfg.Bridge.Gold.Configured() {
-		only = append(only, "gold")
-	}
-	for _, p := range partsOf(cfg) {
-		switch {
-		case len(only) > 0 && !slices.Contains(only, p.name):
-		case !p.configured:
-			missing = append(missing, p.section)
-		default:
-			chosen, names = append(chosen, p), append(names, p.name)
-		}
-	}
-	if len(chosen) == 0 {
-		return errors.New("there is nothing to run: the config doesn't set " + strings.Join(missing, " or "))
-	}
-	return monitored(ctx, cfg, names, func(ctx context.Context) error {
+var runners = map[string]func(context.Context, *config.Config, *monitor.Monitor) error{
+	config.Bridge: runBridge, config.Gold: runGold, config.Gateway: runGateway, config.Exporter: runExports,
+}
+
+// runParts runs until ctx ends, and ends all parts when one fails.
+func runParts(ctx context.Context, cfg *config.Config, parts []string) error {
+	slog.SetDefault(cfg.Log.Logger(os.Stderr))
+	return monitor.Serve(ctx, cfg, parts, func(m *monitor.Monitor) error {
 		running, ctx := errgroup.WithContext(ctx)
-		for _, p := range chosen {
-			running.Go(func() error { return p.run(ctx, cfg) })
+		for _, part := range parts {
+			running.Go(func() error { return runners[part](ctx, cfg, m) })
 		}
 		return running.Wait()
 	})
 }
 
-func runBridge(ctx context.Context, cfg *config) error {
-	b, err := cfg.newBridge("", true)
+func runBridge(ctx context.Context, cfg *config.Config, _ *monitor.Monitor) error {
+	b, err := cfg.NewBridge("", true)
 	if err != nil {
 		return errors.Join(err, cfg.Bridge.Kafka.Validate())
 	}
 	defer b.Close()
 	return b.Run(ctx)
+}
+
+// runGold is always ready: a failing model shows in the lag report, as a stopped table does.
+func runGold(ctx context.Context, cfg *config.Config, _ *monitor.Monitor) error {
+	b, err := cfg.NewBridge("", false)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	return b.RunGold(ctx)
+}
+
+func runGateway(ctx context.Context, cfg *config.Config, m *monitor.Monitor) error {
+	return sharing.Beside(cfg, func(mounts ...gateway.Mount) error {
+		server, err := gateway.Listen(cfg.Gateway, cfg.DataDir, mounts...)
+		if err != nil {
+			return fmt.Errorf("gateway: %w", err)
+		}
+		m.Join(server)
+		fmt.Println("listening on", server.URL())
+		return server.Serve(ctx)
+	})
+}
+
+func runExports(ctx context.Context, cfg *config.Config, m *monitor.Monitor) error {
+	exporters, problems := make([]*publish.Exporter, len(cfg.Exports)), []error{publish.ValidateAll(cfg.Exports)}
+	for i, export := range cfg.Exports {
+		var err error
+		if exporters[i], err = publish.New(export); err != nil {
+			problems = append(problems, fmt.Errorf("exports[%d]: %w", i, err))
+		}
+	}
+	if err := errors.Join(problems...); err != nil {
+		return err
+	}
+	publish.RetireOthers(cfg.DataDir, exporters)
+	// The bridge may be about to create the embedded lake.
+	opened, err := cfg.OpenLake(ctx, true)
+	for errors.Is(err, lake.ErrUnavailable) && ctx.Err() == nil {
+		m.Waiting(config.Exporter, true)
+		slog.Error("the exporter is waiting for the lake", "error", err)
+		if pace.Sleep(ctx, 10*time.Second) == nil {
+			opened, err = cfg.OpenLake(ctx, true)
+		}
+	}
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	m.Waiting(config.Exporter, false)
+	var running sync.WaitGroup
+	for _, exporter := range exporters {
+		running.Go(func() { exporter.Run(ctx, cfg.ExportSource(opened)) })
+	}
+	running.Wait()
+	return opened.Close()
 }

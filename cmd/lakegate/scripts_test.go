@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"regexp"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -33,4 +34,22 @@ func TestScripts(t *testing.T) {
 			},
 		},
 	})
+}
+
+// program is the built lakegate, to be run in a folder.
+func program(t *testing.T, dir string, args ...string) *exec.Cmd {
+	process := exec.CommandContext(t.Context(), stacktest.Binary(t), args...)
+	process.Dir = dir
+	return process
+}
+
+func outcome(process *exec.Cmd) (status int, stdout, stderr string) {
+	var out, log strings.Builder
+	process.Stdout, process.Stderr = &out, &log
+	_ = process.Run() // one that can't start has the status -1
+	return process.ProcessState.ExitCode(), out.String(), log.String()
+}
+
+func runIn(t *testing.T, dir string, args ...string) (status int, stdout, stderr string) {
+	return outcome(program(t, dir, args...))
 }

@@ -2,21 +2,29 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"lakegate/catalogs/prose"
+	"lakegate/catalogs/settings"
+	"lakegate/cmd/lakegate/config"
+	"lakegate/cmd/lakegate/sharing"
+	"lakegate/exporters/share"
 	"lakegate/gateway/access"
 )
 
 func tokenCommand() *cobra.Command {
-	var files gatewayFiles
+	var files lakeFlags
 	cmd := &cobra.Command{
 		Use:     "token",
 		Short:   "Create, list and revoke the gateway's tokens",
@@ -25,20 +33,12 @@ func tokenCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return usagef("say which: create, list or revoke") },
 	}
-	files.add(cmd)
+	files.addForGateway(cmd)
 	cmd.AddCommand(tokenCreateCommand(&files), tokenListCommand(&files), tokenRevokeCommand(&files))
 	return cmd
 }
 
-func (f *gatewayFiles) tokens() (*access.Tokens, error) {
-	cfg, err := f.config()
-	if err != nil {
-		return nil, err
-	}
-	return cfg.Gateway.Tokens(cfg.DataDir), nil
-}
-
-func tokenCreateCommand(files *gatewayFiles) *cobra.Command {
+func tokenCreateCommand(files *lakeFlags) *cobra.Command {
 	var token access.Token
 	var lifetime, profile, url string
 	cmd := &cobra.Command{
@@ -48,7 +48,7 @@ func tokenCreateCommand(files *gatewayFiles) *cobra.Command {
   lakegate token create nightly-dbt --user dbt --write --expires 30d --concurrent-queries 16
   lakegate token create databricks --share finance --profile finance.share --url https://gateway.example.com:8443`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		PreRunE: func(_ *cobra.Command, args []string) error {
 			lasts, err := parseLifetime(lifetime)
 			if err != nil {
 				return err
@@ -60,15 +60,14 @@ func tokenCreateCommand(files *gatewayFiles) *cobra.Command {
 			if err := token.Validate(); err != nil {
 				return usageError{err}
 			}
-			cfg, err := files.config()
-			if err != nil {
-				return err
-			}
-			if err := cfg.checkShares(token.Shares); err != nil {
+			return nil
+		},
+		RunE: files.withConfig(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
+			if err := checkShares(cfg, token.Shares); err != nil {
 				return err
 			}
 			if profile != "" {
-				return cfg.createProfile(token, profile, url, cmd.ErrOrStderr())
+				return createProfile(cfg, token, profile, url, cmd.ErrOrStderr())
 			}
 			secret, err := cfg.Gateway.Tokens(cfg.DataDir).Create(token)
 			if err != nil {
@@ -77,7 +76,7 @@ func tokenCreateCommand(files *gatewayFiles) *cobra.Command {
 			fmt.Fprintln(cmd.ErrOrStderr(), describeToken(token), "It can't be shown again.")
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
 			return err
-		},
+		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&token.User, "user", "", "the `USER` that Trino sees (default NAME)")
@@ -135,63 +134,87 @@ func rights(token access.Token) string {
 	return text
 }
 
-func tokenListCommand(files *gatewayFiles) *cobra.Command {
+func tokenListCommand(files *lakeFlags) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List the tokens, without their secrets",
 		Example: "  lakegate token list --json",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			tokens, err := files.tokens()
-			if err != nil {
-				return err
-			}
-			list, err := tokens.List()
+		RunE: files.withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
+			list, err := cfg.Gateway.Tokens(cfg.DataDir).List()
 			if err != nil {
 				return err
 			}
 			return printTokens(cmd.OutOrStdout(), list, asJSON)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
 
-func printTokens(w io.Writer, tokens []access.Token, asJSON bool) error {
-	if asJSON {
-		shown := []access.Token{}
-		for _, token := range tokens {
-			token.SHA256 = ""
-			shown = append(shown, token)
-		}
-		return json.NewEncoder(w).Encode(map[string]any{"tokens": shown})
-	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tUSER\tRIGHTS\tGROUP\tEXPIRES\tSHARES")
+func printTokens(out io.Writer, tokens []access.Token, asJSON bool) error {
+	shown, lines := []access.Token{}, [][]string{{"NAME", "USER", "RIGHTS", "GROUP", "EXPIRES", "SHARES"}}
 	for _, token := range tokens {
 		expires := token.Expires.Format(time.RFC3339)
 		if time.Now().After(token.Expires) {
 			expires += " (expired)"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", token.Name, token.User, rights(token), cmp.Or(token.Group, "-"), expires,
-			cmp.Or(strings.Join(token.Shares, ","), "-"))
+		token.SHA256 = ""
+		shown = append(shown, token)
+		lines = append(lines, []string{token.Name, token.User, rights(token), cmp.Or(token.Group, "-"), expires, cmp.Or(strings.Join(token.Shares, ","), "-")})
 	}
-	return table.Flush()
+	return printReport(out, asJSON, map[string]any{"tokens": shown}, prose.Columns(lines))
 }
 
-func tokenRevokeCommand(files *gatewayFiles) *cobra.Command {
+func tokenRevokeCommand(files *lakeFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:     "revoke NAME",
 		Short:   "Make a token stop working",
 		Example: "  lakegate token revoke analysts",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			tokens, err := files.tokens()
-			if err != nil {
-				return err
-			}
-			return tokens.Revoke(args[0])
-		},
+		RunE: files.withConfig(func(_ *cobra.Command, cfg *config.Config, args []string) error {
+			return cfg.Gateway.Tokens(cfg.DataDir).Revoke(args[0])
+		}),
 	}
+}
+
+// checkShares catches a mistyped share, if the config has any to compare with.
+func checkShares(cfg *config.Config, names []string) error {
+	known := slices.Sorted(maps.Keys(cfg.Shares))
+	for _, name := range names {
+		if err := share.CheckName(name); err != nil {
+			return usageError{err}
+		}
+		if len(known) > 0 && !slices.ContainsFunc(known, func(other string) bool { return strings.EqualFold(name, other) }) {
+			return fmt.Errorf("the config has no share %s; the nearest is %s", name, settings.Nearest(name, known))
+		}
+	}
+	return nil
+}
+
+// createProfile creates a token whose secret goes into a profile file and nowhere else.
+func createProfile(cfg *config.Config, token access.Token, path, origin string, stderr io.Writer) error {
+	if len(token.Shares) == 0 {
+		return usagef("--profile is for Delta Sharing: name a share with --share")
+	}
+	if origin == "" {
+		origin = cfg.Gateway.PublicURL
+	}
+	if err := sharing.CheckOrigin("--url, or else gateway.public_url,", origin); err != nil {
+		return usageError{err}
+	}
+	if info, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && (err != nil || info.Size() > 0) {
+		return fmt.Errorf("%s exists or can't be examined: name a new file for the profile", path)
+	}
+	tokens := cfg.Gateway.Tokens(cfg.DataDir)
+	secret, err := tokens.Create(token)
+	if err != nil {
+		return err
+	}
+	if err := (share.Profile{Token: secret, Expires: token.Expires}).Write(path, origin); err != nil {
+		return errors.Join(err, tokens.Revoke(token.Name))
+	}
+	_, err = fmt.Fprintf(stderr, "%s It is in %s: hand that file over as you would a password.\n", describeToken(token), path)
+	return err
 }

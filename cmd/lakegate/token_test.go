@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"lakegate/cmd/lakegate/config"
 )
 
 // A script's unset variable must not turn a recipient's token into one for SQL.
@@ -12,7 +14,7 @@ func TestAnEmptyListOfSharesGivesNoSQL(t *testing.T) {
 	root.SetArgs([]string{"token", "create", "recipient", "--share", "", "--data-dir", t.TempDir()})
 	require.ErrorContains(t, root.ExecuteContext(t.Context()), "the list of shares is empty")
 
-	cfg, err := parseConfig("lakegate.yaml", []byte(`
+	cfg, err := config.Parse("lakegate.yaml", []byte(`
 gateway:
   trino: http://trino:8080
   oidc: {issuer: "https://issuer.example.com", audience: lakegate, principals: {recipient: {user: ann, shares: []}}}

@@ -28,6 +28,7 @@ import (
 
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/catalogs/stored"
 )
 
 // After any of these, nothing was committed and the Table is as it was.
@@ -149,11 +150,12 @@ func (t *Table) adopt(view *snapshot.View, checkpoint string) {
 // inspect checks that the table may be written, and returns its checkpoint as of a snapshot.
 func (t *Table) inspect(metadata table.Metadata, at *table.Snapshot) (string, error) {
 	name, properties := t.View().Name, metadata.Properties()
+	if err := stored.CheckFormat(name.String(), properties.GetInt(formatKey, format), format); err != nil {
+		return "", err
+	}
 	switch {
 	case properties[formatKey] == "" && !t.guest:
 		return "", fmt.Errorf("%s: %w, and won't write to it: drop or rename it, or choose other namespaces", name, ErrForeign)
-	case properties.GetInt(formatKey, format) > format:
-		return "", fmt.Errorf("%s has lakegate's format %s, and this version knows only %d: upgrade lakegate", name, properties[formatKey], format)
 	case metadata.Version() > 2:
 		return "", fmt.Errorf("%s: %w: it has Iceberg format %d, and lakegate writes 1 and 2", name, errors.ErrUnsupported, metadata.Version())
 	}

@@ -35,6 +35,15 @@ type Report struct {
 	After       Shape `json:"after"`
 }
 
+// String is the report for a person.
+func (r Report) String() string {
+	if !r.Committed {
+		return fmt.Sprintf("%s: nothing to compact (data files: %d)", r.Table, r.Before.DataFiles)
+	}
+	return fmt.Sprintf("%s: published snapshot %d\n  data files    %d -> %d\n  delete files  %d -> %d\n  bytes         %d -> %d\n  rows audited  %d",
+		r.Table, r.After.Snapshot, r.Before.DataFiles, r.After.DataFiles, r.Before.DeleteFiles, r.After.DeleteFiles, r.Before.Bytes, r.After.Bytes, r.RowsAudited)
+}
+
 // Shape is what a snapshot consists of.
 type Shape struct {
 	Snapshot    int64 `json:"snapshot,string"`

@@ -79,12 +79,13 @@ func (j *job) write(ctx context.Context, t *commit.Table) (sum rowsum.Sum, err e
 	return sum, err
 }
 
-func (j *job) locate(from origin, position uint64) (commit.Place, bool) {
-	if from.dead.Contains(position) {
+// locate finds a row of the source among the files that its job wrote.
+func (o origin) locate(added []*snapshot.File, position uint64) (commit.Place, bool) {
+	if o.dead.Contains(position) {
 		return commit.Place{}, false
 	}
-	index := from.first + int64(position-from.dead.Rank(position))
-	for _, file := range j.added {
+	index := o.first + int64(position-o.dead.Rank(position))
+	for _, file := range added {
 		if index < file.Rows {
 			return commit.Place{Path: file.Path, Position: index}, true
 		}

@@ -16,7 +16,7 @@ type Move struct {
 
 // Locate finds a row by its position in the old file. A row that was dead when it was copied is nowhere.
 func (m Move) Locate(position int64) (commit.Place, bool) {
-	return (&job{added: m.To}).locate(m.origin, uint64(position))
+	return m.origin.locate(m.To, uint64(position))
 }
 
 func (p *publication) moves() (moves []Move) {

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"github.com/apache/iceberg-go/table"
 
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/commit"
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/catalogs/sqlquote"
 )
 
 // Finding says what other engines have done to a table since lakegate's last commit. The zero value is nothing.
@@ -176,6 +176,5 @@ func builtOn(name lake.Name, bad *table.Snapshot, cause error) error {
 }
 
 func rollbackStatement(name lake.Name, bad *table.Snapshot) string {
-	quoted := strings.NewReplacer("'", "''").Replace
-	return fmt.Sprintf("CALL system.rollback_to_snapshot('%s', '%s', %d)", quoted(name.Namespace), quoted(name.Table), *bad.ParentSnapshotID)
+	return fmt.Sprintf("CALL system.rollback_to_snapshot(%s, %s, %d)", sqlquote.Literal(name.Namespace), sqlquote.Literal(name.Table), *bad.ParentSnapshotID)
 }

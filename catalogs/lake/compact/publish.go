@@ -43,7 +43,7 @@ func prepare(ctx context.Context, t *commit.Table, jobs []*job) (*publication, e
 		for _, source := range j.sources {
 			p.removed, p.jobs[source.Path] = append(p.removed, listings[source.Path]...), j
 			for positions := late[source.Path].Iterator(); positions.HasNext(); {
-				place, _ := j.locate(j.origins[source.Path], positions.Next())
+				place, _ := j.origins[source.Path].locate(j.added, positions.Next())
 				p.deletesOf(place.Path).Add(uint64(place.Position))
 			}
 		}

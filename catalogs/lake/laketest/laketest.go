@@ -43,7 +43,7 @@ func Stack(t testing.TB) (*lake.Lake, lake.Name) {
 // Trino runs a statement on the stack's catalog lake. It returns each row's values joined by |.
 func Trino(t testing.TB, format string, args ...any) []string {
 	t.Helper()
-	db, err := connect.Trino(t.Context(), stacktest.Get(t).Trino+"?catalog=lake&session_properties=lake.expire_snapshots_min_retention:0s")
+	db, err := connect.TrinoConfig{URL: stacktest.Get(t).Trino + "?session_properties=lake.expire_snapshots_min_retention:0s"}.Open(t.Context())
 	require.NoError(t, err)
 	defer func() { _ = db.Close() }()
 	statement := fmt.Sprintf(format, args...)

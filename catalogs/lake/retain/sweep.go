@@ -15,6 +15,7 @@ import (
 
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/catalogs/stored"
 )
 
 const (
@@ -99,8 +100,8 @@ func readLedger(ctx context.Context, store lake.Store, location string) (ledger,
 	}
 	var found ledger
 	err = json.Unmarshal(content, &found)
-	if found.Format > ledgerFormat {
-		return ledger{}, fmt.Errorf("%s has format %d, and this lakegate knows only %d: upgrade lakegate", location, found.Format, ledgerFormat)
+	if newer := stored.CheckFormat(location, found.Format, ledgerFormat); newer != nil {
+		return ledger{}, newer
 	}
 	if err != nil {
 		found = ledger{}

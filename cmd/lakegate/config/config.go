@@ -1,9 +1,11 @@
-package main
+// Package config is lakegate.yaml, and opens what it names.
+package config
 
 import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"lakegate/bridge"
 	"lakegate/bridge/lag/watch"
@@ -14,45 +16,55 @@ import (
 	"lakegate/gateway"
 )
 
-// config is lakegate.yaml. Each part owns the struct of its own section.
-type config struct {
+// Where a command looks unless it is told otherwise.
+const (
+	DefaultFile    = "lakegate.yaml"
+	DefaultDataDir = "lakegate-data"
+)
+
+// Config is lakegate.yaml. Each part owns the struct of its own section.
+type Config struct {
 	DataDir   string           `yaml:"data_dir" config:"path"`
 	Bridge    bridge.Config    `yaml:",inline"`
-	Catalogs  catalogFiles     `yaml:"catalogs"`
+	Catalogs  CatalogFiles     `yaml:"catalogs"`
 	Retention lake.Retention   `yaml:"retention"`
 	Exports   []publish.Config `yaml:"exports"`
 	Shares    share.Config     `yaml:"shares"`
 	Gateway   gateway.Config   `yaml:"gateway"`
-	Log       logConfig        `yaml:"log"`
-	Metrics   metricsConfig    `yaml:"metrics"`
+	Log       Log              `yaml:"log"`
+	Metrics   Metrics          `yaml:"metrics"`
 	Watch     watch.Config     `yaml:"watch"`
-
-	// watcher keeps what has been read of the watched tables, from one report to the next.
-	watcher *watch.Watcher
 }
 
-// catalogFiles names the Trino catalog files that say where the lake and Track A are.
-type catalogFiles struct {
+// CatalogFiles names the Trino catalog files that say where the lake and Track A are.
+type CatalogFiles struct {
 	Lake   string `yaml:"lake" config:"path"`
 	TrackA string `yaml:"tracka" config:"path"`
 }
 
-// defaultConfig is what a command gets with no file, and what a file's values are laid over.
-func defaultConfig() *config {
-	return &config{Gateway: gateway.DefaultConfig(), watcher: &watch.Watcher{}}
+// All lists the files that are named.
+func (c CatalogFiles) All() []string {
+	return slices.DeleteFunc([]string{c.Lake, c.TrackA}, func(path string) bool { return path == "" })
 }
 
-func loadConfig(path string) (*config, error) {
+// Default is what a command gets with no file, and what a file's values are laid over.
+func Default() *Config {
+	return &Config{DataDir: DefaultDataDir, Gateway: gateway.DefaultConfig()}
+}
+
+// Load reads a file.
+func Load(path string) (*Config, error) {
 	data, err := settings.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the config: %w", err)
 	}
-	return parseConfig(path, data)
+	return Parse(path, data)
 }
 
-func parseConfig(path string, data []byte) (*config, error) {
-	cfg := defaultConfig()
-	cfg.DataDir = filepath.Join(filepath.Dir(path), defaultDataDir)
+// Parse reads the content of the file at path. Relative paths in it start at that file's folder.
+func Parse(path string, data []byte) (*Config, error) {
+	cfg := Default()
+	cfg.DataDir = filepath.Join(filepath.Dir(path), DefaultDataDir)
 	if err := settings.DecodeYAML(path, data, cfg); err != nil {
 		return nil, err
 	}
@@ -64,7 +76,7 @@ func parseConfig(path string, data []byte) (*config, error) {
 }
 
 // validate checks what every command relies on. A part's own section is checked by the commands that use it.
-func (c *config) validate() error {
+func (c *Config) validate() error {
 	var empty error
 	if c.DataDir == "" {
 		empty = errors.New("data_dir is empty: name a folder, or leave the key out")

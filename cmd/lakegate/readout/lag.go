@@ -1,4 +1,5 @@
-package main
+// Package readout words the reports of lag and plan for a terminal.
+package readout
 
 import (
 	"cmp"
@@ -6,17 +7,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"lakegate/bridge/lag"
+	"lakegate/catalogs/prose"
 )
 
-// lagLayers are the report's columns.
-var lagLayers = []lag.Layer{lag.TrackA, lag.Bronze, lag.Silver, lag.History, lag.Export}
+// shownLayers are the report's columns.
+var shownLayers = []lag.Layer{lag.TrackA, lag.Bronze, lag.Silver, lag.History, lag.Export}
 
-func lagText(m lag.Matrix, view string, inDetail bool) string {
+// Lag has a line for each table. The view is propagation or backlog, and inDetail adds a line for each layer.
+func Lag(m lag.Matrix, view string, inDetail bool) string {
 	rows := [][]string{{"TABLE", "STATE", "TRACK A", "BRONZE", "SILVER", "HISTORY", "EXPORT", "SLA", "LANE", "LANE JOB"}}
 	loads := false
 	for _, t := range m.Tables {
@@ -25,10 +26,10 @@ func lagText(m lag.Matrix, view string, inDetail bool) string {
 			row[1] = "late"
 		}
 		for i, delay := range []*float64{t.TrackA, t.Bronze, t.Silver, t.History, t.Export} {
-			stage := cmp.Or(t.Layers[lagLayers[i]], &lag.Stage{})
+			stage := cmp.Or(t.Layers[shownLayers[i]], &lag.Stage{})
 			switch {
 			case view == "backlog":
-				row = append(row, backlogText(t.Layers[lagLayers[i]]))
+				row = append(row, backlogText(t.Layers[shownLayers[i]]))
 			case stage.Load != "" && !stage.Late && delay != nil:
 				row, loads = append(row, delayText(delay)+"*"), true
 			default:
@@ -37,24 +38,24 @@ func lagText(m lag.Matrix, view string, inDetail bool) string {
 		}
 		rows = append(rows, append(row, settingText(t.SLA), cmp.Or(t.Lane, "-"), delayText(t.LaneJob)))
 	}
-	text := alignColumns(rows)
+	text := prose.Columns(rows)
 	if loads {
 		text += "\n* The last commit was a load (a snapshot, a file or a rebuild): the figure is the age of its rows, and makes no table late.\n"
 	}
 	if inDetail {
 		text += "\n" + layersText(m.Tables)
 	}
-	text += paragraph(m.Breaches)
+	text += prose.Paragraph(m.Breaches...)
 	for _, t := range m.Tables {
 		for _, problem := range t.Problems {
-			text += paragraph([]string{fmt.Sprintf("%s, %s: %s", t.Table, problem.Layer, problem.Message)})
+			text += prose.Paragraph(fmt.Sprintf("%s, %s: %s", t.Table, problem.Layer, problem.Message))
 		}
 	}
-	return text + paragraph(lagNotes(m))
+	return text + prose.Paragraph(remarks(m)...)
 }
 
-// lagNotes names a wrong clock once, however many tables show it.
-func lagNotes(m lag.Matrix) (notes []string) {
+// remarks names a wrong clock once, however many tables show it.
+func remarks(m lag.Matrix) (notes []string) {
 	said := map[string]bool{}
 	skewed := func(where string, skew *lag.Skew) {
 		if skew == nil {
@@ -81,7 +82,7 @@ func lagNotes(m lag.Matrix) (notes []string) {
 func layersText(tables []lag.Table) string {
 	rows := [][]string{{"TABLE", "LAYER", "AFTER T0", "SOURCE", "QUEUE", "WORK", "BACKLOG", "JOB", "JOB'S WAIT", "LAST COMMIT"}}
 	for _, t := range tables {
-		for _, layer := range append(slices.Clone(lagLayers), lag.Gold) {
+		for _, layer := range append(slices.Clone(shownLayers), lag.Gold) {
 			s := t.Layers[layer]
 			if s == nil {
 				continue
@@ -96,7 +97,7 @@ func layersText(tables []lag.Table) string {
 			})
 		}
 	}
-	return alignColumns(rows)
+	return prose.Columns(rows)
 }
 
 // backlogText has the age of the oldest change that waits, and their number.
@@ -114,7 +115,8 @@ func backlogText(s *lag.Stage) string {
 	return "none"
 }
 
-func runsText(runs []lag.Record) string {
+// Runs has a line for each run.
+func Runs(runs []lag.Record) string {
 	rows := [][]string{{"BEGAN", "LAYER", "LANE", "QUEUE", "RUN TIME", "ROWS", "BRONZE __SEQ", "AFTER T0", "OUTCOME"}}
 	for _, r := range runs {
 		covered, outcome := "-", cmp.Or(string(r.Load), "ok")
@@ -129,9 +131,10 @@ func runsText(runs []lag.Record) string {
 			strconv.FormatInt(r.Rows, 10), covered, delayText(r.DelaySeconds), outcome,
 		})
 	}
-	return alignColumns(rows)
+	return prose.Columns(rows)
 }
 
+// delayText writes a delay roughly, or a dash if there is none.
 func delayText(seconds *float64) string {
 	if seconds == nil {
 		return "-"
@@ -139,33 +142,10 @@ func delayText(seconds *float64) string {
 	return lag.Text(lag.Duration(*seconds))
 }
 
-func alignColumns(rows [][]string) string {
-	var text strings.Builder
-	grid := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i := range row {
-			row[i] = withoutControls(row[i])
-		}
-		fmt.Fprintln(grid, strings.Join(row, "\t"))
+// settingText writes a duration as a config would have it.
+func settingText(seconds *float64) string {
+	if seconds == nil {
+		return "-"
 	}
-	_ = grid.Flush() // a Builder takes everything
-	return text.String()
-}
-
-// paragraph sets lines off from what comes before.
-func paragraph(lines []string) string {
-	if len(lines) == 0 {
-		return ""
-	}
-	return "\n" + withoutControls(strings.Join(lines, "\n")) + "\n"
-}
-
-// withoutControls keeps a value that a message quotes from steering the terminal.
-func withoutControls(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(lag.Duration(*seconds).String())
 }

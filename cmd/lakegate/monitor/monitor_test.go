@@ -1,9 +1,7 @@
-package main
+package monitor
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -14,60 +12,18 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lakegate/bridge/lag"
+	"lakegate/cmd/lakegate/config"
 	"lakegate/exporters/status"
 	"lakegate/gateway/fault"
 )
 
-func TestMistakesInLogAndMetricsAreNamed(t *testing.T) {
-	const token = "token: sixteen-characters"
-	for text, remedy := range map[string]string{
-		"log: {format: xml}":                                       "text or json",
-		"log: {level: loud}":                                       "debug, info, warn or error",
-		"metrics: {listen: 9470}":                                  "HOST:PORT",
-		"metrics: {token: hunter2}":                                "16 or more",
-		"metrics: {peers: ['http://bridge:9470']}":                 "metrics.token",
-		"metrics: {" + token + ", peers: ['bridge:9470']}":         "peers[0] must be the URL",
-		"metrics: {" + token + ", peers: ['http://a:hunter2@b/']}": "peers[0] must be the URL",
-	} {
-		_, err := parseConfig("lakegate.yaml", []byte(text))
-		require.ErrorContains(t, err, remedy)
-		require.NotContains(t, err.Error(), "hunter2")
-	}
-}
-
-func TestAuditFilesGoEarlyOnlyIfTheConfigSaysSo(t *testing.T) {
-	cfg, err := parseConfig("lakegate.yaml", []byte("gateway: {trino: 'http://trino:8080'}"))
-	require.NoError(t, err)
-	require.NoError(t, cfg.Gateway.Validate())
-	require.Zero(t, cfg.Gateway.AuditBytes)
-}
-
-func TestLogFollowsItsFormatAndLevel(t *testing.T) {
-	var out bytes.Buffer
-	log := logConfig{Format: "json", Level: "warn"}.logger(&out)
-	log.Info("left out")
-	log.Warn("late", "table", "a\nb", "by", 90*time.Second, "error", errors.New("why"))
-	require.Regexp(t, `^\{"time":"[^"]+","level":"WARN","msg":"late","table":"a\\nb","by":"1m30s","error":"why"\}\n$`, out.String())
-}
-
-func TestTheLastErrorFollowsTheLogsFormat(t *testing.T) {
-	for format, want := range map[string]string{
-		"text": `^lakegate: one\ntwo\n$`,
-		"json": `^\{"time":"[^"]+","level":"ERROR","msg":"lakegate has failed","error":"one\\ntwo"\}\n$`,
-	} {
-		var out bytes.Buffer
-		reportFatal(logConfig{Format: format, Level: "error"}.logger(&out), &out, errors.New("one\ntwo"))
-		require.Regexp(t, want, out.String())
-	}
-}
-
 func TestProbesFollowTheParts(t *testing.T) {
-	cfg := defaultConfig()
+	cfg := config.Default()
 	cfg.DataDir = t.TempDir()
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	m := newMonitor(ctx, cfg, []string{"bridge", "exporter", "gold"})
-	m.started, ctx = time.Now().Add(-time.Hour), context.WithValue(ctx, monitorKey{}, m)
+	m.started = time.Now().Add(-time.Hour)
 	probe := func(path string, status int, body string) {
 		t.Helper()
 		reply, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil)
@@ -83,9 +39,9 @@ func TestProbesFollowTheParts(t *testing.T) {
 	pulse(0, 2*time.Hour)
 	probe("/readyz", 503, "^bridge: Kafka hasn't answered it yet\nexporter: it is starting\n$")
 	pulse(0, 0)
-	reportWaiting(ctx, "exporter", errors.New("a message that may name anything"))
+	m.Waiting("exporter", true)
 	probe("/readyz", 503, "^exporter: it is waiting for a server, which the log names\n$")
-	reportWaiting(ctx, "exporter", nil)
+	m.Waiting("exporter", false)
 	probe("/readyz", 200, "ok")
 
 	pulse(0, 10*time.Minute)
@@ -102,7 +58,7 @@ func TestProbesFollowTheParts(t *testing.T) {
 }
 
 func TestOnlyScheduledExportsHaveMetrics(t *testing.T) {
-	cfg := defaultConfig()
+	cfg := config.Default()
 	cfg.DataDir = t.TempDir()
 	m := newMonitor(t.Context(), cfg, []string{"exporter"})
 	for table, next := range map[string]time.Time{"by_hand": {}, "removed": time.Now().Add(-time.Hour), "scheduled": time.Now().Add(time.Hour)} {

@@ -1,4 +1,4 @@
-package main
+package checkup
 
 import (
 	"cmp"
@@ -10,7 +10,9 @@ import (
 
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/doctor"
+	"lakegate/catalogs/prose"
 	"lakegate/catalogs/trust"
+	"lakegate/cmd/lakegate/config"
 	"lakegate/gateway/access"
 )
 
@@ -31,10 +33,10 @@ func (c *checkup) examineGateway(e *doctor.Exam) {
 		var ending []string
 		for _, token := range tokens {
 			if left := time.Until(token.Expires); left < min(tokenNotice, token.Expires.Sub(token.Created)/4) {
-				ending = append(ending, fmt.Sprintf("%s (in %s)", token.Name, doctor.Span(left)))
+				ending = append(ending, fmt.Sprintf("%s (in %s)", token.Name, prose.Span(left)))
 			}
 		}
-		return doctor.Count(len(tokens), "valid token"), cmp.Or(err, doctor.IfAny(ending, doctor.Warn, "Give its holder a new one: lakegate token create", "a token will soon expire: %s"))
+		return prose.Count(len(tokens), "valid token"), cmp.Or(err, doctor.IfAny(ending, doctor.Warn, "Give its holder a new one: lakegate token create", "a token will soon expire: %s"))
 	})
 	if g.OIDC.Issuer != "" {
 		if secure, err := (trust.Files{CA: g.OIDC.CA}).Load(); err != nil {
@@ -71,10 +73,10 @@ func (c *checkup) examineCluster(e *doctor.Exam, name string) {
 		login.User = tokens[0].User
 	}
 	e.Trino(key, login, func(trino *doctor.Trino) {
-		if passwordIn(login.URL) != "" && len(tokens) > 0 {
+		if _, password := login.Login(); password != "" && len(tokens) > 0 {
 			trino.ActsAs(tokens[0].User)
 		}
-		if c.chosen["bridge"] && login.String() == c.Bridge.Trino.String() {
+		if c.chosen.Has(config.Bridge) && login.String() == c.Bridge.Trino.String() {
 			return // The subject trino has the rest.
 		}
 		if c.lake != nil && trino.HasCatalog(login.LakeCatalog(), doctor.Warn) {

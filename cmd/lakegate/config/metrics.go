@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"errors"
@@ -10,14 +10,14 @@ import (
 
 const minPeerToken = 16
 
-// metricsConfig is the metrics section of lakegate.yaml. docs/monitoring.md explains each key.
-type metricsConfig struct {
+// Metrics is the metrics section of lakegate.yaml. docs/monitoring.md explains each key.
+type Metrics struct {
 	Listen string   `yaml:"listen"`
 	Token  string   `yaml:"token"`
 	Peers  []string `yaml:"peers"`
 }
 
-func (c metricsConfig) validate() error {
+func (c Metrics) validate() error {
 	var problems []error
 	if _, port, err := net.SplitHostPort(c.Listen); c.Listen != "" && (err != nil || port == "") {
 		problems = append(problems, errors.New("metrics.listen must be HOST:PORT, such as 127.0.0.1:9470"))

@@ -1,28 +1,36 @@
-package main
+// Package checkup turns a config into the subjects of lakegate doctor.
+package checkup
 
 import (
 	"context"
 	"errors"
 	"maps"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"lakegate/bridge"
 	"lakegate/catalogs"
+	"lakegate/catalogs/connect"
 	"lakegate/catalogs/doctor"
 	"lakegate/catalogs/lake"
+	"lakegate/cmd/lakegate/config"
 	"lakegate/exporters/publish"
 )
 
-// checkup turns a config into the subjects of lakegate doctor.
+// Run examines what the chosen parts need. No step takes longer than timeout.
+func Run(ctx context.Context, cfg *config.Config, only config.Only, timeout time.Duration) doctor.Report {
+	c := newCheckup(cfg, only)
+	return doctor.Run(ctx, doctor.Options{Timeout: timeout, Secrets: c.secrets()}, c.subjects()...)
+}
+
 type checkup struct {
-	*config
+	*config.Config
 	// chosen has the parts that are to be checked, whether they are configured or not.
-	chosen map[string]bool
+	chosen config.Only
 	// lake is nil if the lake is embedded, and trackA if there is none. Both are if their file has a problem.
 	lake     *catalogs.Iceberg
 	trackA   *bridge.TrackAExam
@@ -30,42 +38,38 @@ type checkup struct {
 	problems []error
 }
 
-func newCheckup(cfg *config, only []string) *checkup {
-	c := &checkup{config: cfg, chosen: map[string]bool{}}
-	for _, name := range partNames() {
-		c.chosen[name] = len(only) == 0 || slices.Contains(only, name)
-	}
-	c.chosen["gold"] = c.chosen["gold"] || c.chosen["bridge"]
+func newCheckup(cfg *config.Config, only config.Only) *checkup {
+	c := &checkup{Config: cfg, chosen: only}
 	var tables []string
-	if c.chosen["gold"] {
+	if c.chosen.Has(config.Gold) {
 		c.problems = append(c.problems, cfg.Bridge.Validate(cfg.Catalogs.TrackA != ""))
 	}
-	if c.runs("gold") {
+	if c.runs(config.Gold) {
 		c.use.Writes = []string{cfg.Bridge.Gold.Schema()}
 	}
-	if c.chosen["bridge"] {
+	if c.chosen.Has(config.Bridge) {
 		// A config that runs nothing is one for ingest, which writes where the bridge would.
-		if c.runs("bridge") || !slices.ContainsFunc(partsOf(cfg), func(p part) bool { return p.configured }) {
+		if c.runs(config.Bridge) || !slices.ContainsFunc(config.Parts, cfg.Configures) {
 			c.use = cfg.Bridge.LakeUse()
 		}
 		tables = slices.Collect(maps.Keys(cfg.Watch))
 		c.problems = append(c.problems, c.readTrackA())
 	}
-	if c.runs("exporter") {
+	if c.runs(config.Exporter) {
 		for _, export := range cfg.Exports {
 			if export.Format != publish.FormatAutoLoader { // Its short names are bronze's.
 				tables = append(tables, export.Tables...)
 			}
 		}
 	}
-	if c.runs("gateway") {
+	if c.runs(config.Gateway) {
 		for _, share := range cfg.Shares {
 			tables = append(tables, share.Tables...)
 		}
 		c.problems = append(c.problems, cfg.Gateway.Validate(), cfg.Shares.Validate(cfg.Retention))
 	}
 	for _, table := range slices.Compact(slices.Sorted(slices.Values(tables))) {
-		if name, err := cfg.tableName(table); err == nil { // Its own section reports a bad name.
+		if name, err := cfg.TableName(table); err == nil { // Its own section reports a bad name.
 			c.use.Reads = append(c.use.Reads, name)
 		}
 	}
@@ -79,15 +83,15 @@ func newCheckup(cfg *config, only []string) *checkup {
 }
 
 func (c *checkup) runs(name string) bool {
-	return c.chosen[name] && slices.ContainsFunc(partsOf(c.config), func(p part) bool { return p.name == name && p.configured })
+	return c.chosen.Has(name) && c.Configures(name)
 }
 
 func (c *checkup) usesLake() bool {
-	return len(c.use.Writes)+len(c.use.Reads) > 0 || c.runs("exporter")
+	return len(c.use.Writes)+len(c.use.Reads) > 0 || c.runs(config.Exporter)
 }
 
 func (c *checkup) readTrackA() error {
-	if address, err := c.trackAURL(); address == "" || err != nil {
+	if address, err := c.TrackAURL(); address == "" || err != nil {
 		return err
 	}
 	database, err := catalogs.ReadPostgres(c.Catalogs.TrackA)
@@ -101,9 +105,9 @@ func (c *checkup) readTrackA() error {
 
 func (c *checkup) secrets() []string {
 	b := c.Bridge
-	secrets := []string{b.Kafka.SASL.Password, b.Registry.Password, b.Registry.Token, b.TrackA.Password, b.Trino.Password, b.Trino.Token, passwordIn(b.Trino.URL), c.Metrics.Token}
+	secrets := append(b.Trino.Secrets(), b.Kafka.SASL.Password, b.Registry.Password, b.Registry.Token, b.TrackA.Password, c.Metrics.Token)
 	for _, cluster := range c.Gateway.AllClusters() {
-		secrets = append(secrets, cluster.Password, passwordIn(cluster.URL))
+		secrets = append(secrets, connect.TrinoConfig{URL: cluster.URL, Password: cluster.Password}.Secrets()...)
 	}
 	if c.lake != nil {
 		secrets = append(secrets, c.lake.Secrets()...)
@@ -112,13 +116,6 @@ func (c *checkup) secrets() []string {
 		secrets = append(secrets, c.trackA.Reader.Password)
 	}
 	return secrets
-}
-
-func passwordIn(address string) (password string) {
-	if u, err := url.Parse(address); err == nil {
-		password, _ = u.User.Password()
-	}
-	return password
 }
 
 func (c *checkup) subjects() (subjects []doctor.Subject) {
@@ -131,8 +128,8 @@ func (c *checkup) subjects() (subjects []doctor.Subject) {
 		e.Note("settings", "Correct the config, or export the variable", "valid", errors.Join(c.problems...))
 		e.Folder("data_dir", c.DataDir)
 	})
-	add(c.runs("bridge"), "kafka", c.Bridge.ExamineKafka)
-	add(c.chosen["bridge"] && c.Bridge.Registry.URL != "", "schema registry", c.Bridge.ExamineRegistry)
+	add(c.runs(config.Bridge), "kafka", c.Bridge.ExamineKafka)
+	add(c.chosen.Has(config.Bridge) && c.Bridge.Registry.URL != "", "schema registry", c.Bridge.ExamineRegistry)
 	if c.trackA != nil {
 		add(true, "track a writer", c.trackA.Writer)
 		add(true, "track a reader", c.trackA.Trino)
@@ -141,15 +138,15 @@ func (c *checkup) subjects() (subjects []doctor.Subject) {
 		subjects = append(subjects, doctor.Lake(*c.lake, c.use))
 	}
 	add(c.Catalogs.Lake == "" && c.usesLake(), "embedded lake", c.examineEmbedded)
-	add(c.chosen["gold"] && c.Bridge.Trino.Configured() && c.Bridge.Trino.Validate() == nil, "trino", c.examineTrino)
-	if c.runs("gateway") {
+	add(c.chosen.Has(config.Gold) && c.Bridge.Trino.Configured() && c.Bridge.Trino.Validate() == nil, "trino", c.examineTrino)
+	if c.runs(config.Gateway) {
 		add(true, "gateway", c.examineGateway)
 		for _, name := range slices.Sorted(maps.Keys(c.Gateway.AllClusters())) {
 			add(true, "gateway cluster "+name, func(e *doctor.Exam) { c.examineCluster(e, name) })
 		}
 	}
 	for i, export := range c.Exports {
-		add(c.chosen["exporter"], "export "+strconv.Itoa(i+1), func(e *doctor.Exam) { examineExport(e, export) })
+		add(c.chosen.Has(config.Exporter), "export "+strconv.Itoa(i+1), func(e *doctor.Exam) { examineExport(e, export) })
 	}
 	return subjects
 }
@@ -159,7 +156,7 @@ func (c *checkup) examineEmbedded(e *doctor.Exam) {
 		e.Note("catalog", "", "there is none yet; the first load creates it in "+c.DataDir, nil)
 		return
 	}
-	opened, err := doctor.Try(e, func(ctx context.Context) (*lake.Lake, error) { return c.openLake(ctx, false) })
+	opened, err := doctor.Try(e, func(ctx context.Context) (*lake.Lake, error) { return c.OpenLake(ctx, false) })
 	if e.Note("catalog", "Correct data_dir, or name the lake's file in catalogs.lake", "in "+c.DataDir, err) {
 		defer func() { _ = opened.Close() }()
 		e.Tables(opened, c.use)
@@ -181,26 +178,4 @@ func (c *checkup) examineColumns(trino *doctor.Trino) {
 	if name := strings.ToLower(strings.TrimSuffix(filepath.Base(c.Catalogs.TrackA), ".properties")); c.trackA != nil && trino.HasCatalog(name, doctor.Warn) {
 		c.trackA.Columns(trino, name)
 	}
-}
-
-func examineExport(e *doctor.Exam, export publish.Config) {
-	exporter, err := publish.New(export)
-	if err != nil {
-		e.Note("settings", "Correct this entry of exports, or export its secret", "", err)
-		return
-	}
-	if u, err := url.Parse(export.To); err == nil && slices.Contains([]string{"abfss", "https", "http"}, u.Scheme) {
-		// Exports go to an account's Blob service, whichever of its hosts names it.
-		service := strings.Replace(u.Scheme, "abfss", "https", 1) + "://" + strings.Replace(strings.ToLower(u.Host), ".dfs.", ".blob.", 1)
-		if !e.ReachURL("the export's to", service, nil) {
-			return
-		}
-	}
-	e.Step("rights", "Check the export's auth and secret, and that it may list, read, write and delete there", func(ctx context.Context) (string, error) {
-		note, err := exporter.Check(ctx)
-		if err == nil && note != "" {
-			err = doctor.Warn("Run this again after the first export", "%s", note)
-		}
-		return "may write, read and delete in " + exporter.Location(), err
-	})
 }

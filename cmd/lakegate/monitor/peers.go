@@ -1,7 +1,6 @@
-package main
+package monitor
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,13 +8,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"lakegate/bridge/lag"
-	"lakegate/exporters/status"
+	"lakegate/cmd/lakegate/config"
 )
 
 const (
@@ -38,7 +35,7 @@ type peerAnswer[T any] struct {
 }
 
 // askPeers gets a path from all peers at once. The answers are in the config's order.
-func askPeers[T any](ctx context.Context, c metricsConfig, path string) []peerAnswer[T] {
+func askPeers[T any](ctx context.Context, c config.Metrics, path string) []peerAnswer[T] {
 	answers := make([]peerAnswer[T], len(c.Peers))
 	var asking sync.WaitGroup
 	for i, peer := range c.Peers {
@@ -73,37 +70,4 @@ func askPeer(ctx context.Context, address, token string, into any) error {
 		return errors.New("it refused the token: give both the same metrics.token, and name its metrics.listen address in metrics.peers")
 	}
 	return fmt.Errorf("it answered %d: see its log, and check that metrics.peers names its metrics.listen address", response.StatusCode)
-}
-
-// gatherLag is the report of this data folder and of the peers. One that gives none is in it as missing.
-func (c *config) gatherLag(ctx context.Context, options lag.Options) (lag.Matrix, error) {
-	local, err := c.lagReport(ctx, options)
-	if err != nil || len(c.Metrics.Peers) == 0 {
-		return local, err
-	}
-	var reports []lag.Matrix
-	for _, answer := range askPeers[lag.Matrix](ctx, c.Metrics, lagRoute+"?"+options.Query()) {
-		if answer.Err != nil {
-			answer.Value = lag.Missing(answer.URL, answer.Err)
-		}
-		reports = append(reports, answer.Value)
-	}
-	return lag.Merge(options, local, reports...), nil
-}
-
-// allExports gives the exports of this data folder and of the peers. An error hides none of those that could be read.
-func (c *config) allExports(ctx context.Context) ([]status.Export, error) {
-	exports, err := status.Read(c.DataDir)
-	problems := []error{err}
-	for _, answer := range askPeers[[]status.Export](ctx, c.Metrics, exportsRoute) {
-		if exports = append(exports, answer.Value...); answer.Err != nil {
-			problems = append(problems, fmt.Errorf("the exports of %s are unknown: %w", answer.URL, answer.Err))
-		}
-	}
-	// A peer may be this process, or have left an older status of an export that has moved.
-	slices.SortFunc(exports, func(a, b status.Export) int {
-		return cmp.Or(strings.Compare(a.Table, b.Table), strings.Compare(a.Location, b.Location), b.Checked.Compare(a.Checked))
-	})
-	same := func(a, b status.Export) bool { return a.Table == b.Table && a.Location == b.Location }
-	return slices.CompactFunc(exports, same), errors.Join(problems...)
 }

@@ -1,4 +1,4 @@
-package main
+package config
 
 import (
 	"fmt"
@@ -6,15 +6,15 @@ import (
 	"log/slog"
 )
 
-// logConfig is the log section of lakegate.yaml. Its zero value is text, from the level info up.
-type logConfig struct {
+// Log is the log section of lakegate.yaml. Its zero value is text, from the level info up.
+type Log struct {
 	Format string `yaml:"format"`
 	Level  string `yaml:"level"`
 }
 
 var logLevels = map[string]slog.Level{"": slog.LevelInfo, "debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
 
-func (c logConfig) validate() error {
+func (c Log) validate() error {
 	if c.Format != "" && c.Format != "text" && c.Format != "json" {
 		return fmt.Errorf("log.format is %.40q: write text or json", c.Format)
 	}
@@ -24,7 +24,8 @@ func (c logConfig) validate() error {
 	return nil
 }
 
-func (c logConfig) logger(out io.Writer) *slog.Logger {
+// Logger writes to out, in that format and from that level up.
+func (c Log) Logger(out io.Writer) *slog.Logger {
 	options := &slog.HandlerOptions{Level: logLevels[c.Level]}
 	if c.Format != "json" {
 		return slog.New(slog.NewTextHandler(out, options))
@@ -37,13 +38,4 @@ func (c logConfig) logger(out io.Writer) *slog.Logger {
 		return attr
 	}
 	return slog.New(slog.NewJSONHandler(out, options))
-}
-
-// reportFatal tells of the error that ends the process: in the log if that is JSON, so that every line of it parses.
-func reportFatal(log *slog.Logger, stderr io.Writer, err error) {
-	if _, isJSON := log.Handler().(*slog.JSONHandler); isJSON {
-		log.Error("lakegate has failed", "error", err)
-	} else {
-		fmt.Fprintln(stderr, "lakegate:", err)
-	}
 }

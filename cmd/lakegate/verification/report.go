@@ -1,4 +1,4 @@
-package main
+package verification
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"lakegate/bridge/verify"
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/inspect"
+	"lakegate/catalogs/prose"
 	"lakegate/exporters/publish"
 )
 
@@ -20,7 +21,8 @@ const (
 	verifiedIncomplete = "incomplete"
 )
 
-type verifyReport struct {
+// A Report has the verdict, and what each check found.
+type Report struct {
 	Table   string           `json:"table"`
 	Verdict string           `json:"verdict"`
 	Files   []inspect.Report `json:"files,omitempty"`
@@ -36,7 +38,7 @@ type verifiedExport struct {
 	TrackA *verify.Result `json:"track_a,omitempty"`
 }
 
-func (r *verifyReport) fail(err error) {
+func (r *Report) fail(err error) {
 	list := &r.Unchecked
 	if errors.Is(err, lake.ErrDamaged) {
 		list = &r.Damaged
@@ -46,7 +48,7 @@ func (r *verifyReport) fail(err error) {
 	}
 }
 
-func (r *verifyReport) judge() {
+func (r *Report) judge() {
 	is := func(result *verify.Result, verdict verify.Verdict) bool {
 		return result != nil && result.Verdict == verdict
 	}
@@ -67,7 +69,8 @@ func (r *verifyReport) judge() {
 	}
 }
 
-func (r *verifyReport) failure() error {
+// Failure is nil only if all was checked, and found right.
+func (r *Report) Failure() error {
 	switch r.Verdict {
 	case verifiedFailed:
 		return fmt.Errorf("%s is damaged, or its copies differ", r.Table)
@@ -77,17 +80,17 @@ func (r *verifyReport) failure() error {
 	return nil
 }
 
-func (r *verifyReport) String() string {
+func (r *Report) String() string {
 	var lines []string
 	for _, files := range r.Files {
-		lines = append(lines, describeFiles(files)...)
+		lines = append(lines, files.String())
 	}
 	if r.TrackA != nil {
-		lines = append(lines, describeComparison("Track A and silver", r.TrackA)...)
+		lines = append(lines, describeComparison("Track A and silver", r.TrackA))
 	}
 	for _, export := range r.Exports {
 		if lines = append(lines, export.String()); export.TrackA != nil {
-			lines = append(lines, describeComparison("Track A and that snapshot", export.TrackA)...)
+			lines = append(lines, describeComparison("Track A and that snapshot", export.TrackA))
 		}
 	}
 	lines = append(lines, r.Damaged...)
@@ -97,45 +100,12 @@ func (r *verifyReport) String() string {
 	return strings.Join(append(lines, r.Table+": "+r.Verdict), "\n") + "\n"
 }
 
-func describeFiles(r inspect.Report) []string {
-	rows := ""
-	if r.Rows != nil {
-		rows = plural(*r.Rows, "live row") + " in "
-	}
-	var deletes []string
-	kind := func(files inspect.Files, noun, suffix string) {
-		if files.Files > 0 {
-			deletes = append(deletes, plural(files.Records, noun)+suffix+" in "+plural(int64(files.Files), "file"))
-		}
-	}
-	kind(r.PositionDeletes, "position delete", "")
-	kind(r.EqualityDeletes, "equality delete", " on "+strings.Join(r.EqualityColumns, ", "))
-	kind(r.DeletionVectors, "row", " deleted by vectors")
-	if deletes == nil {
-		deletes = []string{"no delete files"}
-	}
-	lines := []string{
-		fmt.Sprintf("%s at snapshot %d: %s%s, %s", r.Table, r.Snapshot, rows, plural(int64(r.Data.Files), "data file"), plural(int64(r.Columns), "column")),
-		"  " + strings.Join(deletes, "; "),
-	}
-	for _, problem := range r.Damaged {
-		lines = append(lines, "  "+problem.Problem)
-	}
-	for _, problem := range r.Unread {
-		lines = append(lines, "  not read: "+problem.Problem)
-	}
-	if r.More {
-		lines = append(lines, "  and more")
-	}
-	return lines
-}
-
-func describeComparison(sides string, r *verify.Result) []string {
+func describeComparison(sides string, r *verify.Result) string {
 	if r.Verdict == verify.Unknown {
-		return []string{sides + " were not compared: " + r.Reason}
+		return sides + " were not compared: " + r.Reason
 	}
 	lines := []string{
-		fmt.Sprintf("%s are %s: %d and %s compared, %s in flight", sides, r.Verdict, r.TrackARows, plural(r.SilverRows, "row"), plural(int64(r.InFlight), "key")),
+		fmt.Sprintf("%s are %s: %d and %s compared, %s in flight", sides, r.Verdict, r.TrackARows, prose.Count(r.SilverRows, "row"), prose.Count(r.InFlight, "key")),
 		fmt.Sprintf("  silver at __seq %d; Track A at %s", r.Seq, describeOffsets(r.Offsets)),
 	}
 	for _, d := range r.Differences {
@@ -148,12 +118,12 @@ func describeComparison(sides string, r *verify.Result) []string {
 	if r.More {
 		lines = append(lines, "  and more: raise --limit")
 	}
-	return lines
+	return strings.Join(lines, "\n")
 }
 
 func describeOffsets(offsets map[string]map[int32]int64) string {
 	if len(offsets) != 1 {
-		return "its place in " + plural(int64(len(offsets)), "source")
+		return "its place in " + prose.Count(len(offsets), "source")
 	}
 	var words []string
 	for source, next := range offsets {

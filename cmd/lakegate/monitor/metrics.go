@@ -1,4 +1,4 @@
-package main
+package monitor
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"lakegate/bridge/lag"
+	"lakegate/cmd/lakegate/config"
 	"lakegate/exporters/status"
 )
 
@@ -85,22 +86,22 @@ func (s scrape) flag(m metric, set bool, labels ...string) {
 }
 
 // Describe names nothing, which Prometheus takes for a collector whose series come and go.
-func (m *monitor) Describe(chan<- *prometheus.Desc) {}
+func (m *Monitor) Describe(chan<- *prometheus.Desc) {}
 
 // Collect reports only on the parts that run here, so that processes which share a data folder repeat no series.
-func (m *monitor) Collect(out chan<- prometheus.Metric) {
+func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 	s := scrape(out)
 	for part, err := range m.readiness() {
 		s.flag(partReady, err == nil, part)
 	}
-	if slices.Contains(m.parts, "bridge") || slices.Contains(m.parts, "gold") {
-		report, err := m.config.lagReport(context.Background(), lag.Options{})
-		s.flag(reportFailed, err != nil, "bridge")
+	if slices.Contains(m.parts, config.Bridge) || slices.Contains(m.parts, config.Gold) {
+		report, err := m.reports.localLag(context.Background(), lag.Options{})
+		s.flag(reportFailed, err != nil, config.Bridge)
 		s.bridge(report)
 	}
-	if slices.Contains(m.parts, "exporter") {
+	if slices.Contains(m.parts, config.Exporter) {
 		exports, err := status.Read(m.config.DataDir)
-		s.flag(reportFailed, err != nil, "exporter")
+		s.flag(reportFailed, err != nil, config.Exporter)
 		for _, export := range exports {
 			// Nobody is to be woken for an export that was run by hand, or has left the config: this process hasn't scheduled it.
 			if export.NextRun.After(m.started) {
