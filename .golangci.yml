@@ -129,6 +129,11 @@ linters:
             - { pkg: lakegate/exporters/, desc: the Delta format is the same in any store }
             - { pkg: github.com/apache/iceberg-go, desc: publish translates from Iceberg }
             - { pkg: lakegate/catalogs/lake, desc: publish translates from Iceberg }
+        steps:
+          files: ["!$test", "${config-path}/exporters/{adls,layout,plan,datafile,rowdiff,autoloader,schedule,status}/**"]
+          deny:
+            - { pkg: lakegate/exporters/publish, desc: publish puts these steps together }
+            - { pkg: lakegate/exporters/share, desc: share builds on these steps }
         exports-only-read:
           files: ["!$test", "!**/*test/*.go", "${config-path}/exporters/**"]
           deny:

@@ -79,9 +79,6 @@ type TrinoConfig struct {
 	ViewCatalog string `yaml:"view_catalog"`
 }
 
-// ErrNoTrino means that the config names no Trino.
-var ErrNoTrino = errors.New("trino.url is not set: add `trino: {url: http://HOST:PORT}` to the config")
-
 // Configured reports whether there is a Trino to open.
 func (c TrinoConfig) Configured() bool { return c.URL != "" }
 
@@ -142,7 +139,7 @@ func (c TrinoConfig) Validate() error {
 
 func (c TrinoConfig) driverConfig() (*trino.Config, error) {
 	if c.URL == "" {
-		return nil, ErrNoTrino
+		return nil, errors.New("trino.url is not set: add `trino: {url: http://HOST:PORT}` to the config")
 	}
 	u, err := url.Parse(c.URL)
 	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
