@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"lakegate/catalogs/stored"
 	"lakegate/exporters/delta"
 	"lakegate/exporters/status"
 )
@@ -37,12 +38,12 @@ func (s *Stream) checkOwner(ctx context.Context) error {
 		return err
 	}
 	var found owner
-	if err := json.Unmarshal(text, &found); err != nil && found.Format <= format {
+	malformed := json.Unmarshal(text, &found)
+	switch newer := stored.CheckFormat("the copy in "+s.Location, found.Format, format); {
+	case newer != nil:
+		return status.Stopf("%w", newer)
+	case malformed != nil:
 		return status.Stopf("the destination's %s has been altered; restore it, or export to a new folder", ownerFile)
-	}
-	switch {
-	case found.Format > format:
-		return status.Stopf("the events in %s have format %d, and this lakegate knows only %d; upgrade lakegate", s.Location, found.Format, format)
 	case found.Table != s.Table:
 		return status.Stopf("%w", SecondTable(found.Table, s.Table))
 	case found.UUID != s.View.UUID:

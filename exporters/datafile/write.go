@@ -24,6 +24,10 @@ const (
 	rowGroupInput = 48 << 20
 )
 
+// dictionaryBytes gives up a column's dictionary early. One of mostly distinct values, such as keys and times,
+// takes more bytes and more time than the values alone.
+const dictionaryBytes = 64 << 10
+
 // Write puts rows into scratch as one file, over whatever that holds. The same rows give the same bytes.
 func Write(ctx context.Context, schema *arrow.Schema, scratch Scratch, rows Rows) (*Draft, error) {
 	var want rowsum.Sum
@@ -96,7 +100,10 @@ func writeGroups(writer *pqarrow.FileWriter, batches <-chan arrow.RecordBatch) e
 
 // writerProperties asks for the encodings that every reader knows, and for no bounds on a column that may hold a NaN.
 func writerProperties(schema *arrow.Schema) (*parquet.WriterProperties, error) {
-	options := []parquet.WriterProperty{parquet.WithCompression(compress.Codecs.Zstd), parquet.WithMaxRowGroupLength(1 << 20)}
+	options := []parquet.WriterProperty{
+		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1), parquet.WithMaxRowGroupLength(1 << 20),
+		parquet.WithDictionaryPageSizeLimit(dictionaryBytes), parquet.WithStoreDecimalAsInteger(true),
+	}
 	leaves, err := pqarrow.ToParquet(schema, nil, pqarrow.DefaultWriterProps())
 	if err != nil {
 		return nil, err

@@ -14,6 +14,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/uuid"
+
+	"lakegate/catalogs/stored"
 )
 
 // stagingPrefix begins the name of a file that is still being written. Delta readers ignore hidden files.
@@ -85,11 +87,7 @@ func (f Folder) write(name string, content io.Reader, publish func(from, to stri
 	if err := publish(staged.Name(), f.path(name)); err != nil {
 		return err
 	}
-	parent, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(parent.Sync(), parent.Close())
+	return stored.Sync(dir)
 }
 
 // Sweep removes the hidden files of writers that were killed. Should it ever take a living writer's, that write fails whole.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"lakegate/catalogs/stored"
 	"lakegate/exporters/delta"
 	"lakegate/exporters/layout"
 	"lakegate/exporters/status"
@@ -44,8 +45,12 @@ func (p *publication) claim(ctx context.Context) (afresh bool, err error) {
 }
 
 func checkFormat(location, stamp string) error {
-	if found, err := strconv.Atoi(stamp); err != nil || found > format {
-		return status.Stopf("the copy in %s has format %s, and this lakegate knows only %d; upgrade lakegate", location, stamp, format)
+	found, err := strconv.Atoi(stamp)
+	if err != nil {
+		return status.Stopf("the property %s of the copy in %s has been altered; restore it, or export to a new folder", formatProperty, location)
+	}
+	if err := stored.CheckFormat("the copy in "+location, found, format); err != nil {
+		return status.Stopf("%w", err)
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"slices"
 	"time"
+
+	"lakegate/catalogs/pace"
 )
 
 // firstRetry is the pause after a failure. It doubles with each further one, up to the schedule's interval.
@@ -28,13 +30,16 @@ type Job struct {
 	// Announce, unless nil, is told when the job will run next.
 	Announce func(time.Time)
 
-	due   time.Time
-	pause time.Duration
+	due    time.Time
+	pauses pace.Backoff
+	// waiting is set if the last run ended in ErrNotYet.
+	waiting bool
 }
 
 // Run goes on until ctx ends. A job that fails is logged and tried again, and holds up no other.
 func (s Schedule) Run(ctx context.Context) {
 	for _, j := range s.Jobs {
+		j.pauses = pace.Backoff{First: firstRetry, Longest: s.Every}
 		s.announce(j)
 	}
 	for {
@@ -72,28 +77,26 @@ func (s Schedule) runInWindow(ctx context.Context, j *Job) {
 		defer cancel()
 	}
 	started := time.Now()
-	switch err := j.Run(ctx); {
+	err := j.Run(ctx)
+	waited := j.waiting
+	switch j.waiting = errors.Is(err, ErrNotYet); {
 	case err == nil:
-		j.due, j.pause = started.Add(s.Every), 0
+		j.due = started.Add(s.Every)
+		j.pauses.Reset()
 	case ctx.Err() != nil:
 		j.due = time.Now()
 		slog.Info("an export was interrupted, and will resume", "cause", err)
-	default:
-		first := j.pause == 0
-		j.pause = min(max(2*j.pause, firstRetry), s.Every)
-		j.due = time.Now().Add(j.pause)
-		if !errors.Is(err, ErrNotYet) {
-			slog.Error("an export failed", "error", err, "retry_in", j.pause)
-		} else if first {
+	case j.waiting:
+		if j.due = time.Now().Add(j.pauses.Next()); !waited {
 			slog.Info("an export is waiting", "reason", err)
 		}
+	default:
+		pause := j.pauses.Next()
+		j.due = time.Now().Add(pause)
+		slog.Error("an export failed", "error", err, "retry_in", pause)
 	}
 }
 
 func sleepUntil(ctx context.Context, at time.Time) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(time.Until(at)):
-	}
-	return ctx.Err() == nil
+	return pace.Sleep(ctx, time.Until(at)) == nil
 }

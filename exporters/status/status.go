@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"lakegate/catalogs/stored"
 )
 
 const format = 1
@@ -25,8 +27,6 @@ const Heartbeat = 2 * time.Second
 
 // abandonedAfter is the silence after which a run counts as killed.
 const abandonedAfter = 30 * Heartbeat
-
-var errNewer = errors.New("a newer lakegate wrote it; upgrade this one")
 
 // Export is what is known of one table's export to one destination.
 type Export struct {
@@ -137,9 +137,8 @@ func read(path string) (export Export, err error) {
 		return export, err
 	}
 	// A newer format may not decode, so its number counts first.
-	if err = json.Unmarshal(text, &export); export.Format > format {
-		err = errNewer
-	}
+	err = json.Unmarshal(text, &export)
+	err = cmp.Or(stored.CheckFormat("it", export.Format, format), err)
 	if err != nil {
 		return Export{}, fmt.Errorf("the export status %s: %w", path, err)
 	}
@@ -172,7 +171,7 @@ func (r *Recorder) Update(alter func(*Export)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	export, err := read(r.path)
-	if !errors.Is(err, errNewer) {
+	if !errors.Is(err, stored.ErrNewer) {
 		if err != nil {
 			export.Version = -1
 		}
@@ -201,9 +200,5 @@ func (r *Recorder) store(export Export) error {
 	if err := os.MkdirAll(filepath.Dir(r.path), 0o755); err != nil {
 		return err
 	}
-	staged := fmt.Sprintf("%s.%d.new", r.path, os.Getpid())
-	if err := os.WriteFile(staged, text, 0o644); err != nil {
-		return err
-	}
-	return os.Rename(staged, r.path)
+	return stored.Replace(r.path, text, 0o644)
 }
