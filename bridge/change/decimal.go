@@ -2,6 +2,7 @@ package change
 
 import (
 	"math/big"
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -104,12 +105,15 @@ func (v Value) wholeDigits() int32 {
 	if v.S != "" {
 		return int32(len(strings.TrimPrefix(v.S, "-"))) - v.Scale
 	}
-	digits := int32(0)
-	for n := v.N; n != 0; n /= 10 {
+	size := uint64(max(v.N, -v.N))
+	digits := bits.Len64(size) * 1233 >> 12 // log₁₀ 2 is a little over 1233/4096
+	if size >= powersOfTen[digits] {
 		digits++
 	}
-	return digits - v.Scale
+	return int32(digits) - v.Scale
 }
+
+var powersOfTen = [...]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
 
 // trimmed is the one form of a number: no zeros end its fraction.
 func (v Value) trimmed() Value {

@@ -104,7 +104,11 @@ func (e *Event) When() int64 { return cmp.Or(e.SourceTime().N, e.Received) }
 func (e *Event) Size() int {
 	size := 220 + len(e.Key)
 	for i := range e.Values {
-		size += e.Values[i].Size()
+		if v := &e.Values[i]; v.Kind == List {
+			size += v.Size()
+		} else {
+			size += valueBytes + len(v.S)
+		}
 	}
 	return size
 }

@@ -47,6 +47,29 @@ func (t Type) Fit(v Value, override bool) (Value, error) {
 	return v, nil
 }
 
+// takes reports whether Fit would plainly give v as it is. It is the quick answer for nearly every value.
+func (t *Type) takes(v *Value) bool {
+	switch {
+	case v.Kind == Null:
+		return true
+	case t.List:
+		return false
+	case v.Kind == Long:
+		return t.Kind == Long || t.Kind == Int && int64(int32(v.N)) == v.N
+	case v.Kind != t.Kind:
+		return false
+	}
+	switch v.Kind {
+	case Boolean, Double, String, Binary:
+		return true
+	case Decimal:
+		return v.Scale <= t.Scale && v.wholeDigits() <= t.wholeDigits()
+	case Date, Time, Timestamp, Timestamptz:
+		return v.inTimeRange()
+	}
+	return false
+}
+
 // Round gives the value that Iceberg stores for v, and reports whether it differs from v.
 func (t Type) Round(v Value) (Value, bool) {
 	switch v.Kind {

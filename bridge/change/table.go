@@ -192,8 +192,8 @@ func (t *Table) fill(e *Event, m *Message, at Place) error {
 
 // fitRow converts an image's values. Unless strict, a value that doesn't fit is left null: a delete needs only its key.
 func (t *Table) fitRow(values []Value, b *binding, image Image, strict bool, at Place) error {
-	for i, v := range image.Values {
-		column := b.columns[i]
+	for i := range image.Values {
+		column, v := b.columns[i], &image.Values[i]
 		if column < 0 {
 			if v.Kind == Invalid && strict && b.names[i] != "" {
 				return Rejectf("column %s: %s", image.Shape.Fields[i].Name, v.S)
@@ -201,12 +201,16 @@ func (t *Table) fitRow(values []Value, b *binding, image Image, strict bool, at 
 			continue
 		}
 		c := &t.schema.Columns[column]
-		fitted, err := c.Type.Fit(v, c.Override)
+		if !c.Override && c.Type.takes(v) {
+			values[column] = *v
+			continue
+		}
+		fitted, err := c.Type.Fit(*v, c.Override)
 		switch {
 		case err == nil:
 			values[column] = fitted
 		case strict || slices.Contains(t.key, column):
-			return t.misfit(err, image.Shape.Fields[i], *c, v, at)
+			return t.misfit(err, image.Shape.Fields[i], *c, *v, at)
 		}
 	}
 	return nil

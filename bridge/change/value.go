@@ -70,9 +70,11 @@ func (v Value) Equal(other Value) bool {
 	return v == other
 }
 
+const valueBytes = 40
+
 // Size is roughly the bytes that a value takes in memory.
 func (v Value) Size() int {
-	size := 40 + len(v.S)
+	size := valueBytes + len(v.S)
 	if v.Kind == List {
 		for _, item := range *v.Items {
 			size += item.Size()

@@ -33,7 +33,7 @@ func NewCluster(config Config) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{config: config, options: options}
+	c := &Cluster{config: config, options: append(options, kgo.WithPools(buffers{}), kgo.MaxDecompressBatchBytes(maxBatchBytes))}
 	if c.client, err = c.newClient(); err != nil {
 		return nil, err
 	}

@@ -54,7 +54,8 @@ func (r *Reader) connect() (err error) {
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.topic: from}), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 		// A transaction's marker has an offset too, and only by seeing it does a reader know that it has all.
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
-		kgo.FetchMaxBytes(size), kgo.FetchMaxPartitionBytes(size), kgo.WithHooks(r.packing), kgo.MaxDecompressBatchBytes(maxBatchBytes),
+		kgo.FetchMaxBytes(size), kgo.FetchMaxPartitionBytes(size), kgo.WithHooks(r.packing),
+		kgo.WithDecompressor(&unpacker{others: r.cluster.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)}),
 	)
 	return err
 }
@@ -184,6 +185,7 @@ func (r *Reader) Peek(ctx context.Context) (*change.Record, error) {
 // Advance moves past the record that Peek gave.
 func (r *Reader) Advance() {
 	r.cursor.Next[r.fetched[0].Partition] = r.fetched[0].Offset + 1
+	r.fetched[0].Recycle()
 	r.fetched[0], r.fetched = nil, r.fetched[1:]
 }
 

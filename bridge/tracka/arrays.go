@@ -3,50 +3,58 @@ package tracka
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"lakegate/bridge/change"
 )
 
 // arrays sends many rows to one statement, as an array for each column. Unlike a temporary table, that leaves
-// no dead rows in PostgreSQL's catalog at every commit.
+// no dead rows in PostgreSQL's catalog at every commit. The columns are declared first, and then filled row by row.
 type arrays struct {
 	rows    int
 	values  [][]byte
 	selects []string
 }
 
-// add appends a column, and gives its name in the statement.
-func (a *arrays) add(t change.Type, value func(row int) change.Value) string {
-	kind, cast := t.Kind, ""
+// spareBuffers lends the bytes of a statement's arrays, so that no table holds any between batches.
+var spareBuffers = sync.Pool{New: func() any { return new([][]byte) }}
+
+func newArrays(rows int) *arrays {
+	return &arrays{rows: rows, values: (*spareBuffers.Get().(*[][]byte))[:0]}
+}
+
+// release ends the use of the arrays.
+func (a *arrays) release() { spareBuffers.Put(&a.values) }
+
+// declare adds a column, and gives its name in the statement.
+func (a *arrays) declare(t change.Type) string {
 	if t.List {
-		kind, cast = change.String, "::"+typeName(t)
+		return a.declare(change.Type{Kind: change.String}) + "::" + typeName(t)
 	}
-	b := appendArrayHeader(make([]byte, 0, 20+12*a.rows), types[kind].oid, a.rows)
-	for row := range a.rows {
-		v := listLiteral(value(row))
-		b = appendValue(b, kind, &v)
-	}
-	return a.column(b, types[kind].name) + cast
+	return a.declareAs(types[t.Kind].name, types[t.Kind].oid)
 }
 
-func (a *arrays) addTIDs(tid func(row int) rowID) string {
-	b := appendArrayHeader(nil, pgtype.TIDOID, a.rows)
-	for row := range a.rows {
-		id := tid(row)
-		b = append(wire.AppendUint32(b, uint32(len(id))), id[:]...)
-	}
-	return a.column(b, "tid")
-}
-
-func (a *arrays) column(value []byte, element string) string {
-	a.values = append(a.values, value)
+func (a *arrays) declareAs(element string, oid uint32) string {
+	n := len(a.values)
+	a.values = slices.Grow(a.values, 1)[:n+1] // which brings back the buffer that last stood there
+	a.values[n] = appendArrayHeader(a.values[n][:0], oid, a.rows)
 	a.selects = append(a.selects, fmt.Sprintf("unnest($%d::%s[]) AS c%[1]d", len(a.values), element))
 	return fmt.Sprintf("s.c%d", len(a.values))
+}
+
+// put appends a row's value at the given index to a column of the given type.
+func (a *arrays) put(column int, t *change.Type, row []change.Value, i int) {
+	if b := &a.values[column]; t.List {
+		v := listLiteral(change.At(row, i))
+		*b = appendValue(*b, change.String, &v)
+	} else {
+		*b = appendAt(*b, t.Kind, row, i)
+	}
 }
 
 // from is the rows, as an item of a FROM clause.

@@ -11,16 +11,6 @@ import (
 	"lakegate/bridge/change"
 )
 
-// ownColumns hold what the rules remember about a key, and when it last changed.
-var ownColumns = []change.Column{
-	{Name: "__deleted", Type: change.Type{Kind: change.Boolean}},
-	{Name: "__op", Type: change.Type{Kind: change.String}},
-	{Name: "__seq", Type: change.Type{Kind: change.Long}},
-	{Name: "__source_ts", Type: change.Type{Kind: change.Timestamptz}},
-	{Name: "__position", Type: change.Type{Kind: change.String}},
-	{Name: "__skipped_delete", Type: change.Type{Kind: change.Boolean}},
-}
-
 // maxName is the longest name that PostgreSQL doesn't cut.
 const maxName = 63
 

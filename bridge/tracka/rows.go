@@ -4,45 +4,14 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"lakegate/bridge/change"
 )
-
-// rowID is a row's ctid. It holds within a transaction, since the writer is the table's only one.
-type rowID [6]byte
-
-// stateColumns are read by parseState.
-const stateColumns = "t.ctid, t.__deleted, t.__op, t.__seq, t.__position, t.__skipped_delete"
-
-func parseState(row [][]byte) (rowID, change.State, error) {
-	if slices.ContainsFunc(row, func(value []byte) bool { return value == nil }) {
-		return rowID{}, change.State{}, change.Stopf("a row has a null in one of lakegate's own columns, so lakegate didn't write it: delete the rows where __seq is null")
-	}
-	position, err := change.ParsePosition(string(row[4]))
-	return rowID(row[0]), change.State{
-		Seen: true, Live: row[1][0] == 0, Snapshot: string(row[2]) == string(change.Read),
-		Order: int64(wire.Uint64(row[3])), Position: position, SkippedDelete: row[5][0] == 1,
-	}, err
-}
-
-// ownValue is the value of one of ownColumns after a change that took effect.
-func ownValue(c *change.Change, column int) change.Value {
-	switch column {
-	case 0:
-		return change.BooleanValue(!c.Now.Live)
-	case 1:
-		return change.StringValue(string(c.Last.Op))
-	case 2:
-		return change.LongValue(c.Now.Order)
-	case 3:
-		return c.Last.SourceTime()
-	case 4:
-		return change.StringValue(c.Now.Position.String())
-	}
-	return change.BooleanValue(c.Now.SkippedDelete)
-}
 
 // update is a change to a row that exists.
 type update struct {
@@ -87,46 +56,30 @@ func (w *Writer) applyRows(ctx context.Context, run []change.Event, counts *chan
 	return w.insert(ctx, inserts)
 }
 
-// lookUp fills in each change's Was, and gives the rows' ids.
-func (w *Writer) lookUp(ctx context.Context, changes []change.Change) ([]rowID, error) {
-	keys := arrays{rows: len(changes)}
-	number := keys.add(change.Type{Kind: change.Int}, func(row int) change.Value { return change.LongValue(int64(row)) })
-	var equal []string
-	for _, i := range w.next.schema.KeyColumns() {
-		c := w.next.schema.Columns[i]
-		equal = append(equal, "t."+quote(c.Name)+" = "+keys.add(c.Type, func(row int) change.Value { return changes[row].First.Values[i] }))
-	}
-	// OFFSET 0 makes it one probe of the index for each key, whatever the statistics say.
-	result := keys.run(ctx, w.tx, fmt.Sprintf("SELECT %s, t.* FROM %s, LATERAL (SELECT %s FROM %s t WHERE %s OFFSET 0) t",
-		number, keys.from(), stateColumns, w.next.target.identifier(), strings.Join(equal, " AND ")))
-	ids := make([]rowID, len(changes))
-	var parseErr error
-	for parseErr == nil && result.NextRow() {
-		row := result.Values()
-		i := wire.Uint32(row[0])
-		ids[i], changes[i].Was, parseErr = parseState(row[1:])
-	}
-	if _, err := result.Close(); err != nil {
-		return nil, err
-	}
-	return ids, parseErr
-}
-
 // update sets ownColumns from firstOwn on, and the source's columns too if asked.
 func (w *Writer) update(ctx context.Context, updates []update, withValues bool, firstOwn int) error {
 	if len(updates) == 0 {
 		return nil
 	}
-	rows := &arrays{rows: len(updates)}
+	// In the order of the table's pages, each is fetched once.
+	slices.SortFunc(updates, func(a, b update) int { return bytes.Compare(a.id[:], b.id[:]) })
+	rows := newArrays(len(updates))
+	defer rows.release()
+	id := rows.declareAs("tid", pgtype.TIDOID)
 	var sets []string
+	for _, c := range ownColumns[firstOwn:] {
+		sets = append(sets, c.Name+" = "+rows.declare(c.Type))
+	}
+	for _, u := range updates {
+		rows.values[0] = append(wire.AppendUint32(rows.values[0], uint32(len(u.id))), u.id[:]...)
+		for i := firstOwn; i < len(ownColumns); i++ {
+			b := &rows.values[1+i-firstOwn]
+			*b = appendOwn(*b, u.Change, i)
+		}
+	}
 	if withValues {
-		sets = w.setValues(rows, updates)
+		sets = append(sets, w.setValues(rows, updates)...)
 	}
-	for i := firstOwn; i < len(ownColumns); i++ {
-		value := rows.add(ownColumns[i].Type, func(row int) change.Value { return ownValue(updates[row].Change, i) })
-		sets = append(sets, ownColumns[i].Name+" = "+value)
-	}
-	id := rows.addTIDs(func(row int) rowID { return updates[row].id })
 	tag, err := rows.run(ctx, w.tx, fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE t.ctid = %s",
 		w.next.target.identifier(), strings.Join(sets, ", "), rows.from(), id)).Close()
 	if err == nil && tag.RowsAffected() != int64(len(updates)) {
@@ -135,44 +88,81 @@ func (w *Writer) update(ctx context.Context, updates []update, withValues bool, 
 	return err
 }
 
+// setValues adds the source's columns but the key to rows, and gives their assignments.
 func (w *Writer) setValues(rows *arrays, updates []update) []string {
-	key := w.next.schema.KeyColumns()
-	var sets []string
-	for i, c := range w.next.schema.Columns {
-		if slices.Contains(key, i) {
-			continue
+	columns, key, first := w.next.schema.Columns, w.next.schema.KeyColumns(), len(rows.values)
+	var set []int
+	var values []string
+	for i, c := range columns {
+		if !slices.Contains(key, i) {
+			set, values = append(set, i), append(values, rows.declare(c.Type))
 		}
-		value := rows.add(c.Type, func(row int) change.Value { return change.At(updates[row].Row, i) })
-		keeps := func(u update) bool { return change.At(u.Row, i).Kind == change.Unavailable }
-		if slices.ContainsFunc(updates, keeps) {
-			keep := rows.add(change.Type{Kind: change.Boolean}, func(row int) change.Value { return change.BooleanValue(keeps(updates[row])) })
-			value = fmt.Sprintf("CASE WHEN %s THEN t.%s ELSE %s END", keep, quote(c.Name), value)
-		}
-		sets = append(sets, quote(c.Name)+" = "+value)
 	}
-	return sets
+	anyKept := false
+	for _, u := range updates {
+		for n, i := range set {
+			rows.put(first+n, &columns[i].Type, u.Row, i)
+		}
+		anyKept = anyKept || change.HasUnavailable(u.Row)
+	}
+	for n, i := range set {
+		name := quote(columns[i].Name)
+		keeps := func(u update) bool { return change.At(u.Row, i).Kind == change.Unavailable }
+		if anyKept && slices.ContainsFunc(updates, keeps) {
+			values[n] = fmt.Sprintf("CASE WHEN %s THEN t.%s ELSE %s END", rows.declare(change.Type{Kind: change.Boolean}), name, values[n])
+			flags := &rows.values[len(rows.values)-1]
+			for _, u := range updates {
+				*flags = appendBoolean(*flags, keeps(u))
+			}
+		}
+		values[n] = name + " = " + values[n]
+	}
+	return values
 }
 
-const copyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+const (
+	copyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+	copyTrailer = "\xff\xff"
+)
 
 func (w *Writer) insert(ctx context.Context, inserts []*change.Change) error {
 	if len(inserts) == 0 {
 		return nil
 	}
 	columns := w.next.schema.Columns
-	b := append(make([]byte, 0, 16*len(inserts)*(len(columns)+len(ownColumns))), copyHeader...)
-	for _, c := range inserts {
-		b = wire.AppendUint16(b, uint16(len(columns)+len(ownColumns)))
-		for i := range columns {
-			v := change.At(c.Row, i)
-			b = appendValue(b, columns[i].Type.Kind, &v)
-		}
-		for i := range ownColumns {
-			v := ownValue(c, i)
-			b = appendValue(b, ownColumns[i].Type.Kind, &v)
-		}
-	}
-	_, err := w.tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(append(b, 0xff, 0xff)),
+	_, err := w.tx.Conn().PgConn().CopyFrom(ctx, &copyStream{columns: columns, rest: inserts, pending: []byte(copyHeader)},
 		fmt.Sprintf("COPY %s (%s, %s) FROM STDIN (FORMAT binary)", w.next.target.identifier(), names(columns), names(ownColumns)))
 	return err
+}
+
+// copyStream encodes rows as they are read, so that PostgreSQL works on the first meanwhile.
+type copyStream struct {
+	columns []change.Column
+	rest    []*change.Change
+	pending []byte
+}
+
+func (s *copyStream) Read(p []byte) (int, error) {
+	for len(s.pending) < len(p) && len(s.rest) > 0 {
+		b, c := wire.AppendUint16(s.pending, uint16(len(s.columns)+len(ownColumns))), s.rest[0]
+		for i := range s.columns {
+			b = appendAt(b, s.columns[i].Type.Kind, c.Row, i)
+		}
+		for i := range ownColumns {
+			b = appendOwn(b, c, i)
+		}
+		if s.pending, s.rest = b, s.rest[1:]; len(s.rest) == 0 {
+			s.pending = append(s.pending, copyTrailer...)
+		}
+	}
+	if len(s.pending) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(p, s.pending)
+	if len(s.pending) > 2*len(p) { // moving the rest of a huge row down at each read would take quadratic time
+		s.pending = s.pending[n:]
+	} else {
+		s.pending = append(s.pending[:0], s.pending[n:]...)
+	}
+	return n, nil
 }

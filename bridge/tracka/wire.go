@@ -65,8 +65,25 @@ func appendValue(b []byte, kind change.Kind, v *change.Value) []byte {
 	} else {
 		b = appendScalar(b, kind, v)
 	}
+	return withLength(b, start)
+}
+
+// withLength fills the four bytes at start with the length of what follows them.
+func withLength(b []byte, start int) []byte {
 	wire.PutUint32(b[start:], uint32(len(b)-start-4))
 	return b
+}
+
+// appendAt writes row[i], or null where the row was made before the table had that column.
+func appendAt(b []byte, kind change.Kind, row []change.Value, i int) []byte {
+	if i >= len(row) {
+		return appendValue(b, kind, &change.Value{})
+	}
+	return appendValue(b, kind, &row[i])
+}
+
+func appendBoolean(b []byte, v bool) []byte {
+	return append(b, 0, 0, 0, 1, byte(change.BooleanValue(v).N))
 }
 
 func appendScalar(b []byte, kind change.Kind, v *change.Value) []byte {
