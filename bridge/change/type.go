@@ -113,30 +113,6 @@ func (t Type) wholeDigits() int32 {
 	return t.Precision - t.Scale
 }
 
-// WidensTo reports whether Iceberg can change a column from t to wider without touching its files.
-func (t Type) WidensTo(wider Type) bool {
-	switch {
-	case t.List != wider.List:
-		return false
-	case t.Kind == Decimal && wider.Kind == Decimal:
-		return t.Scale == wider.Scale && t.Precision <= wider.Precision
-	}
-	return t.Kind == wider.Kind || t.Kind == Int && wider.Kind == Long || t.Kind == Float && wider.Kind == Double
-}
-
-// holds reports whether every value of type other has an exact equal in t.
-func (t Type) holds(other Type) bool {
-	switch {
-	case other.WidensTo(t), t.Kind == String && !t.List:
-		return true
-	case t.List || other.List:
-		return false
-	case t.Kind == Decimal && (other.Kind == Int || other.Kind == Long || other.Kind == Decimal):
-		return t.Scale >= other.Scale && t.wholeDigits() >= other.wholeDigits()
-	}
-	return t.Kind == Double && other.Kind == Int || t.Kind == Timestamp && other.Kind == Date
-}
-
 var (
 	decimalName = regexp.MustCompile(`^decimal\((\d{1,2})(?:,(\d{1,2}))?\)$`)
 	units       = map[string]time.Duration{"ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}

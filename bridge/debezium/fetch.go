@@ -30,6 +30,10 @@ type fetch struct {
 	size  int
 }
 
+func (r *Registry) newFetch(id schemaID) *fetch {
+	return &fetch{Registry: r, id: id, names: avroNames{}, seen: map[string]bool{}}
+}
+
 // reference points to another schema: by subject for Confluent, by group and artifact for Apicurio.
 type reference struct {
 	Subject  string `json:"subject"`

@@ -77,7 +77,7 @@ func (r *Registry) load(ctx context.Context, id schemaID) (*avroType, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	f := fetch{Registry: r, id: id, names: avroNames{}, seen: map[string]bool{}}
+	f := r.newFetch(id)
 	t, err := f.root(ctx)
 	if err == nil || errors.As(err, &change.Reject{}) {
 		r.store(id, answer{schema: t, bytes: f.size, refusal: err, expires: time.Now().Add(refusalLife)})
@@ -107,4 +107,12 @@ func (r *Registry) store(id schemaID, a answer) {
 			delete(r.answers, other)
 		}
 	}
+}
+
+// Ping asks for a schema as a record would have it do. The registry's own word that there is none is an answer too.
+func (r *Registry) Ping(ctx context.Context) error {
+	if _, err := r.newFetch(schemaID{kind: framedID, n: 1}).root(ctx); !errors.As(err, &change.Reject{}) {
+		return err
+	}
+	return nil
 }

@@ -1,0 +1,31 @@
+package change
+
+// Cursor says how much of one topic or file is stored. It is never altered: a later place is a new Cursor.
+type Cursor struct {
+	// ID tells a topic from one made again under its name, and a file from one that replaced it.
+	ID string `json:"id,omitempty"`
+	// Next is the offset to read next in each partition. A file counts its records as partition 0.
+	Next map[int32]int64 `json:"next"`
+}
+
+// Checkpoint is how far a writer has come. It is stored in the same commit as the rows.
+type Checkpoint struct {
+	// Seq is that of the last event.
+	Seq     int64             `json:"seq"`
+	Cursors map[string]Cursor `json:"cursors,omitempty"`
+	// AfterDelete names the partitions whose last record was a delete, if a user chose the table's key.
+	// A tombstone may then lack that key, and is sound only in such a place.
+	AfterDelete []int32 `json:"after_delete,omitempty"`
+}
+
+// Batch is a stretch of a table's log, ready for a writer.
+type Batch struct {
+	// Schema fits every event. An event from before a column came has fewer values.
+	Schema *Schema
+	Events []Event
+	Bad    []Bad
+	// Released are the ids of quarantined records that are among the events now.
+	Released []string
+	// Checkpoint is the place just after the batch.
+	Checkpoint Checkpoint
+}

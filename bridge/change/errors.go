@@ -1,0 +1,24 @@
+package change
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrFenced means that another writer has committed since this one read the checkpoint. This one must open the table again.
+var ErrFenced = errors.New("another writer has moved the table on")
+
+// Stop is an error that waiting won't cure: the table stays where it is until a person acts.
+type Stop struct{ Cause error }
+
+// Stopf makes a Stop. The message names the cause and the remedy.
+func Stopf(format string, args ...any) error { return Stop{fmt.Errorf(format, args...)} }
+
+func (s Stop) Error() string { return s.Cause.Error() }
+func (s Stop) Unwrap() error { return s.Cause }
+
+// Reject is an error about one record, which goes into the quarantine while the rest go on.
+type Reject struct{ error }
+
+// Rejectf makes a Reject.
+func Rejectf(format string, args ...any) error { return Reject{fmt.Errorf(format, args...)} }
