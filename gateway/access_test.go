@@ -25,9 +25,11 @@ import (
 	"lakegate/gateway/encode"
 	"lakegate/gateway/fault"
 	"lakegate/gateway/pages"
+	"lakegate/gateway/port"
 )
 
 func TestTokensAreNeededOnceOneExists(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	require.Equal(t, `["lakegate"]`, s.anonymous.paged("SELECT current_user"))
 	s.anonymous.with("Host", "rebound.example.com").get("/api/v1/catalogs").refused(fault.Forbidden)
@@ -57,6 +59,7 @@ func TestTokensAreNeededOnceOneExists(t *testing.T) {
 }
 
 func TestNoHeaderChangesWhoTrinoSees(t *testing.T) {
+	t.Parallel()
 	ana := start(t).token("ana", access.Grant{})
 	for _, name := range []string{"X-Trino-User", "X-Trino-Original-User", "X-Presto-User", "X-Forwarded-User"} {
 		ana = ana.with(name, "admin")
@@ -70,6 +73,7 @@ func TestNoHeaderChangesWhoTrinoSees(t *testing.T) {
 }
 
 func TestOneUserCannotReadOrCancelAnothersQuery(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	ana, bob := s.token("ana", access.Grant{}), s.token("bob", access.Grant{Write: true}).with("X-Trino-User", "ana")
 	r, stock := ana.finish(pages.Submission{SQL: "SELECT 1", Format: encode.JSON}), ana.submit("SELECT 2")
@@ -90,6 +94,7 @@ func TestOneUserCannotReadOrCancelAnothersQuery(t *testing.T) {
 }
 
 func TestEachQueryLeavesAnAuditRecord(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	ana := s.token("reports", access.Grant{User: "ana"})
 	r := ana.finish(pages.Submission{SQL: "SELECT ? FROM tpch.tiny.region", Parameters: []json.RawMessage{[]byte(`"private"`)}})
@@ -111,6 +116,7 @@ func TestEachQueryLeavesAnAuditRecord(t *testing.T) {
 }
 
 func TestOIDC(t *testing.T) {
+	t.Parallel()
 	newKey := func(id string) jose.JSONWebKey {
 		key, err := rsa.GenerateKey(rand.Reader, 2048)
 		require.NoError(t, err)
@@ -168,6 +174,7 @@ func TestOIDC(t *testing.T) {
 }
 
 func TestCertificateIsReloaded(t *testing.T) {
+	t.Parallel()
 	s := start(t, withTLS(t))
 	handshake := func(v visitor) error {
 		v.transport.CloseIdleConnections()
@@ -178,7 +185,7 @@ func TestCertificateIsReloaded(t *testing.T) {
 		return err
 	}
 	require.NoError(t, os.WriteFile(s.config.TLS.Key, []byte("half written"), 0o600))
-	time.Sleep(certificateCheckInterval)
+	time.Sleep(time.Second) // the port looks at its files no more often
 	require.NoError(t, handshake(s.anonymous))
 
 	writeCertificate(t, s.config.TLS)
@@ -188,6 +195,7 @@ func TestCertificateIsReloaded(t *testing.T) {
 }
 
 func TestOnlyLoopbackWithoutTokensAndTLS(t *testing.T) {
+	t.Parallel()
 	s := prepare(t, func(c *Config) { c.Listen = "0.0.0.0:0" })
 	_, err := Listen(s.config, s.dir)
 	require.ErrorContains(t, err, "lakegate token create")
@@ -195,19 +203,27 @@ func TestOnlyLoopbackWithoutTokensAndTLS(t *testing.T) {
 	withTLS(t)(&s.config)
 	_, err = Listen(s.config, s.dir)
 	require.ErrorContains(t, err, "lakegate token create")
-	s.config.TLS, s.config.Auth = TLS{}, access.Always
+	s.config.TLS, s.config.Auth = port.TLS{}, access.Always
 	_, err = Listen(s.config, s.dir)
 	require.ErrorContains(t, err, "--tls-cert")
 }
 
-func TestMountsShareThePortAndTheTokens(t *testing.T) {
+func TestAMountSharesThePortAndShowsItsStatusToOperators(t *testing.T) {
+	t.Parallel()
 	s := prepare(t)
-	whoami := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, access.From(r.Context()).User) })
-	s.mounts = []Mount{{Prefix: "/extra", Handler: whoami}, {Prefix: "/extra/files", Handler: whoami, Public: true}}
+	s.mounts = []Mount{{Prefix: "/extra", Status: func() any { return "a private name" }, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "12345")
+		if r.URL.Path == "/extra/broken" {
+			panic(http.ErrAbortHandler)
+		}
+	})}}
 	s.run()
-	ana := s.token("ana", access.Grant{})
-	require.Equal(t, "ana", string(ana.get("/extra/a").is(http.StatusOK).body))
-	require.Empty(t, s.anonymous.get("/extra/files/1").is(http.StatusOK).body)
-	s.anonymous.get("/extra").refused(fault.Unauthorized)
+	ana, operator := s.token("ana", access.Grant{}), s.token("ops", access.Grant{Operator: true})
+	_, err := http.Get(s.server.URL() + "/extra/broken")
+	require.Error(t, err)
+	require.Contains(t, s.metrics(), "lakegate_gateway_sent_bytes_total 5\n", "a reply that breaks off counts too")
+	require.Equal(t, "12345", string(s.anonymous.get("/extra/a").is(http.StatusOK).body))
 	ana.get("/extraordinary").refused(fault.NotFound)
+	require.Contains(t, string(operator.get("/ui/api/gateway").body), `"mounts":{"/extra":"a private name"}`)
+	require.NotContains(t, string(ana.get("/ui/api/gateway").is(http.StatusOK).body), "private")
 }

@@ -22,11 +22,12 @@ import (
 type stockSite struct {
 	*site
 	secret, trino string
+	env           []string
 }
 
 func startForStockClients(t *testing.T) stockSite {
 	s := start(t, withTLS(t), smallPages)
-	return stockSite{s, s.token("ana", access.Grant{Write: true}).secret(), stacktest.Get(t).Trino}
+	return stockSite{s, s.token("ana", access.Grant{Write: true}).secret(), stacktest.Get(t).Trino, nil}
 }
 
 func (s stockSite) exec(program string, args ...string) string {
@@ -35,10 +36,11 @@ func (s stockSite) exec(program string, args ...string) string {
 	cmd.Env = append(os.Environ(), "GATEWAY="+s.server.URL(), "TRINO="+s.trino, "TOKEN="+s.secret, "TRINO_PASSWORD="+s.secret,
 		"CA="+s.config.TLS.Cert, "REQUESTS_CA_BUNDLE="+s.config.TLS.Cert,
 		"HOME="+s.t.TempDir(), "no_proxy=127.0.0.1", "DO_NOT_TRACK=1", "DBT_SEND_ANONYMOUS_USAGE_STATS=false")
+	cmd.Env = append(cmd.Env, s.env...)
 	var log strings.Builder
 	cmd.Stderr = &log
 	out, err := cmd.Output()
-	require.NoError(s.t, err, "%.5000s\n%s", out, &log)
+	require.NoError(s.t, err, "%.5000s\n%s", out, log.String()[max(0, log.Len()-5000):])
 	return string(out)
 }
 
@@ -48,40 +50,46 @@ func (s stockSite) java(args ...string) string {
 }
 
 func TestJDBC(t *testing.T) {
+	t.Parallel()
 	s := startForStockClients(t)
 	require.Equal(t, "ok\n", s.java("-cp", stacktest.Jar(t, "io.trino:trino-jdbc:484"), "testdata/Jdbc.java", scratchTable(t)))
 }
 
 func TestTrinoCLI(t *testing.T) {
+	t.Parallel()
 	s := startForStockClients(t)
 	cli := []string{"-jar", stacktest.Jar(t, "io.trino:trino-cli:476:executable"), "--user", "ana", "--execute",
 		"USE tpch.tiny; SET SESSION query_priority = 7; SHOW SESSION LIKE 'query_priority'; SELECT * FROM orders ORDER BY orderkey"}
 	through := s.java(append(cli, "--server", s.server.URL(), "--truststore-path", s.config.TLS.Cert, "--password")...)
 	require.Equal(t, ordersRows+1, strings.Count(through, "\n"))
-	require.Equal(t, s.java(append(cli, "--server", s.trino)...), through)
+	same(t, strings.Split(s.java(append(cli, "--server", s.trino)...), "\n"), strings.Split(through, "\n"))
 }
 
 func TestPythonClient(t *testing.T) {
+	t.Parallel()
 	s := startForStockClients(t)
 	require.Equal(t, "ok\n", s.exec(stacktest.Python(t), "testdata/stock_client.py", scratchTable(t)))
 }
 
 func TestEveryTypeArrivesExactlyOrNamesItsColumn(t *testing.T) {
+	t.Parallel()
 	s := startForStockClients(t)
 	require.Equal(t, "ok\n", s.exec(stacktest.Python(t), "testdata/values.py", "testdata/trino-values.jsonl", "testdata/more-values.jsonl"))
 }
 
 func TestDBT(t *testing.T) {
+	t.Parallel()
 	s, schema, project := startForStockClients(t), stacktest.Namespace(t), t.TempDir()
 	bin, err := stacktest.Get(t).Cache.Bin(t.Context(), stack.DBT)
 	require.NoError(t, err)
 	require.NoError(t, os.CopyFS(project, os.DirFS("testdata/dbt")))
-	t.Setenv("SCHEMA", schema)
+	s.env = []string{"SCHEMA=" + schema}
 	s.exec(filepath.Join(bin, "dbt"), "build", "--project-dir", project, "--profiles-dir", project)
 	require.Equal(t, `["far",5]["near",20]`, direct(t).stock("SELECT * FROM lake."+schema+".nations_by_distance ORDER BY 1"))
 }
 
 func TestGoClient(t *testing.T) {
+	t.Parallel()
 	s := startForStockClients(t)
 	open := func(dsn string) *sql.DB {
 		db, err := sql.Open("trino", dsn)
@@ -106,11 +114,11 @@ func TestGoClient(t *testing.T) {
 	const query = "SELECT orderkey, totalprice, orderdate, comment FROM tpch.tiny.orders WHERE orderkey > ? ORDER BY 1"
 	expected, err := read(open(strings.Replace(s.trino, "://", "://ana@", 1)), query, 0)
 	require.NoError(t, err)
-	require.Len(t, expected, ordersRows)
+	require.Equal(t, ordersRows, len(expected))
 	for _, encoding := range []string{"json", "json+zstd"} {
 		got, err := read(through, query, 0, sql.Named("encoding", encoding))
 		require.NoError(t, err)
-		require.Equal(t, expected, got)
+		same(t, expected, got)
 		_, err = read(through, "SELECT 1 / (orderkey - 60000), 1, 2, 3 FROM tpch.tiny.orders", sql.Named("encoding", encoding))
 		require.ErrorContains(t, err, "Division by zero")
 	}

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -15,7 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lakegate/deploy/link"
-	"lakegate/deploy/stack"
 	"lakegate/deploy/stack/stacktest"
 	"lakegate/gateway/access"
 	"lakegate/gateway/clusters"
@@ -59,6 +57,7 @@ func (s *site) metrics() string {
 }
 
 func TestRoutingGroups(t *testing.T) {
+	t.Parallel()
 	s, _ := startClusters(t, map[string][]string{"small": nil, "big": {"etl"}})
 	free, pinned := s.token("free", access.Grant{}), s.token("pinned", access.Grant{Group: "etl"})
 	require.Equal(t, "small", s.clusterOf(free.with(trino.HeaderClientTags, "nightly")))
@@ -72,6 +71,7 @@ func TestRoutingGroups(t *testing.T) {
 }
 
 func TestLeastLoadedHealthyClusterIsChosen(t *testing.T) {
+	t.Parallel()
 	s, links := startClusters(t, map[string][]string{"a": nil, "b": nil})
 	v := s.anonymous
 	v.submit(sleepSQL)
@@ -89,6 +89,7 @@ func TestLeastLoadedHealthyClusterIsChosen(t *testing.T) {
 }
 
 func TestDeadBackendGivesARetryableAnswer(t *testing.T) {
+	t.Parallel()
 	s, links := startClusters(t, map[string][]string{"a": nil})
 	v := s.anonymous
 	v.get("/readyz").is(http.StatusOK)
@@ -103,8 +104,10 @@ func TestDeadBackendGivesARetryableAnswer(t *testing.T) {
 }
 
 func TestOnlyAReadThatHasDeliveredNothingMoves(t *testing.T) {
+	t.Parallel()
 	const slow = "SELECT 1 FROM TABLE(tracka.system.query('SELECT pg_sleep(2)::text'))"
 	t.Run("a read before its first page", func(t *testing.T) {
+		t.Parallel()
 		s, links := startClusters(t, map[string][]string{"a": nil, "b": nil})
 		first := s.anonymous.submit(slow)
 		links["a"].Down()
@@ -138,17 +141,9 @@ func TestOnlyAReadThatHasDeliveredNothingMoves(t *testing.T) {
 }
 
 func TestReplicasServeEachOthersQueries(t *testing.T) {
-	urls, sites, tokens := map[string]string{}, []*site{}, t.TempDir()+"/tokens.json"
-	for _, name := range []string{"a", "b"} {
-		port, err := stack.FreePort()
-		require.NoError(t, err)
-		urls[name] = fmt.Sprintf("http://127.0.0.1:%d", port)
-	}
-	for _, name := range []string{"a", "b"} {
-		sites = append(sites, start(t, smallPages, func(c *Config) {
-			c.Listen, c.Replica, c.Replicas, c.TokensFile = strings.TrimPrefix(urls[name], "http://"), name, urls, tokens
-		}))
-	}
+	t.Parallel()
+	a, b := startReplicas(t)
+	sites := []*site{a, b}
 	var turn atomic.Int64
 	balancer := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(&url.URL{Scheme: "http", Host: sites[turn.Add(1)%2].config.Listen})
@@ -157,10 +152,10 @@ func TestReplicasServeEachOthersQueries(t *testing.T) {
 	defer balancer.Close()
 	ana, bob := sites[0].token("ana", access.Grant{Write: true}).at(balancer.URL), sites[1].token("bob", access.Grant{}).at(balancer.URL)
 
-	expected := direct(t).stock(ordersSQL)
-	require.Equal(t, expected, ana.stock(ordersSQL))
+	expected := orders(t).Data
+	same(t, expected, ana.run(ordersSQL).Data)
 	r := ana.finish(pages.Submission{SQL: ordersSQL, Format: encode.JSON})
-	require.Equal(t, expected, ana.bearing(r.ReadToken).rowsOf(r).String())
+	same(t, expected, ana.bearing(r.ReadToken).rowsOf(r))
 	running := ana.submit(sleepSQL)
 	for range 2 {
 		bob.get(path(r)).refused(fault.NotFound)
@@ -187,6 +182,7 @@ func TestReplicasServeEachOthersQueries(t *testing.T) {
 }
 
 func TestStoppingDrains(t *testing.T) {
+	t.Parallel()
 	_, slow := relay(t, stacktest.Get(t).Trino, link.Shape{BitsPerSecond: 20_000_000})
 	s := start(t, smallPages, func(c *Config) { c.Trino, c.DrainTimeout = slow, patience })
 	v := s.anonymous
@@ -197,6 +193,6 @@ func TestStoppingDrains(t *testing.T) {
 	}()
 	eventually(t, func() bool { return v.get("/readyz").status == http.StatusServiceUnavailable })
 	require.Contains(t, v.post(pages.Submission{SQL: "SELECT 1"}, "").refused(fault.Unavailable), "stopping")
-	require.Len(t, v.follow(first).Data, ordersRows)
+	same(t, orders(t).Data, v.follow(first).Data)
 	<-stopped
 }

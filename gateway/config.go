@@ -10,29 +10,31 @@ import (
 	"slices"
 	"time"
 
+	"lakegate/catalogs/settings"
 	"lakegate/gateway/access"
 	"lakegate/gateway/audit"
 	"lakegate/gateway/clusters"
 	"lakegate/gateway/limits"
+	"lakegate/gateway/port"
 )
 
 // Config is the gateway section of lakegate.yaml. docs/gateway.md explains each key.
 type Config struct {
 	Listen string `yaml:"listen"`
 	// MetricsListen is for whoever serves the process's metrics, with those of Server.Metrics among them.
-	MetricsListen string `yaml:"metrics_listen"`
-	PublicURL     string `yaml:"public_url"`
-	TLS           TLS    `yaml:"tls"`
+	MetricsListen string   `yaml:"metrics_listen"`
+	PublicURL     string   `yaml:"public_url"`
+	TLS           port.TLS `yaml:"tls"`
 
 	// Trino is short for one cluster, named trino, with only a URL.
 	Trino    string                     `yaml:"trino"`
 	Clusters map[string]clusters.Config `yaml:"clusters"`
 
-	Auth       access.Mode  `yaml:"auth"`
-	TokensFile string       `yaml:"tokens_file" config:"path"`
-	OIDC       access.OIDC  `yaml:"oidc"`
-	AuditDays  int          `yaml:"audit_days"`
-	AuditBytes limits.Bytes `yaml:"audit_bytes"`
+	Auth       access.Mode    `yaml:"auth"`
+	TokensFile string         `yaml:"tokens_file" config:"path"`
+	OIDC       access.OIDC    `yaml:"oidc"`
+	AuditDays  int            `yaml:"audit_days"`
+	AuditBytes settings.Bytes `yaml:"audit_bytes"`
 
 	// Limits are each token's, unless it has its own.
 	Limits     limits.Set       `yaml:"limits"`
@@ -46,18 +48,11 @@ type Config struct {
 	DrainTimeout time.Duration     `yaml:"drain_timeout"`
 }
 
-// TLS names the certificate, or says that a proxy in front has one.
-type TLS struct {
-	Cert    string `yaml:"cert" config:"path"`
-	Key     string `yaml:"key" config:"path"`
-	AtProxy bool   `yaml:"at_proxy"`
-}
-
 // Spool bounds the stored results.
 type Spool struct {
-	MaxBytes  limits.Bytes  `yaml:"max_bytes"`
-	TTL       time.Duration `yaml:"ttl"`
-	PageBytes limits.Bytes  `yaml:"page_bytes"`
+	MaxBytes  settings.Bytes `yaml:"max_bytes"`
+	TTL       time.Duration  `yaml:"ttl"`
+	PageBytes settings.Bytes `yaml:"page_bytes"`
 }
 
 // DefaultListen is where a gateway listens, and lakegate query looks, unless told otherwise.
@@ -141,8 +136,8 @@ func (c Config) Validate() error {
 }
 
 func isHostPort(address string) bool {
-	_, port, err := net.SplitHostPort(address)
-	return err == nil && port != ""
+	_, number, err := net.SplitHostPort(address)
+	return err == nil && number != ""
 }
 
 // Rules renders Trino's access rules for this gateway's writers and logins, and for further writers.

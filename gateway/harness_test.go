@@ -11,7 +11,9 @@ import (
 	"crypto/x509/pkix"
 	"encoding/json"
 	"encoding/pem"
+	"flag"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -29,6 +31,7 @@ import (
 	"lakegate/gateway/access"
 	"lakegate/gateway/audit"
 	"lakegate/gateway/fault"
+	"lakegate/gateway/port"
 	"lakegate/gateway/trino"
 )
 
@@ -42,6 +45,15 @@ const (
 	// sleepSQL keeps a query running at no cost in CPU.
 	sleepSQL = "SELECT * FROM TABLE(tracka.system.query('SELECT pg_sleep(60)::text'))"
 )
+
+// TestMain keeps a failure's output short. Most tests wait on Trino, so more of them run at once than there are cores.
+func TestMain(m *testing.M) {
+	slog.SetLogLoggerLevel(slog.LevelError)
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // A site is a running gateway.
 type site struct {
@@ -74,7 +86,8 @@ func prepare(t *testing.T, changes ...func(*Config)) *site {
 func (s *site) run() {
 	server, err := Listen(s.config, s.dir, s.mounts...)
 	require.NoError(s.t, err)
-	s.server, s.config.Listen = server, server.listener.Addr().String()
+	s.server = server
+	_, s.config.Listen, _ = strings.Cut(server.URL(), "://")
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- server.Serve(ctx) }()
@@ -86,17 +99,33 @@ func (s *site) run() {
 	s.anonymous = visit(s.t, server.URL(), s.config.TLS.Cert)
 }
 
+// startReplicas starts the gateways a and b, which share their tokens.
+func startReplicas(t *testing.T) (a, b *site) {
+	urls, tokens := map[string]string{"a": "http://" + stacktest.Address(t), "b": "http://" + stacktest.Address(t)}, t.TempDir()+"/tokens.json"
+	replica := func(name string) *site {
+		return start(t, smallPages, func(c *Config) {
+			c.Listen, c.Replica, c.Replicas, c.TokensFile = strings.TrimPrefix(urls[name], "http://"), name, urls, tokens
+		})
+	}
+	return replica("a"), replica("b")
+}
+
+// restartable gives a gateway a port that no outgoing connection can take while it is stopped.
+func restartable(t *testing.T) func(*Config) {
+	return func(c *Config) { c.Listen = stacktest.Address(t) }
+}
+
 func smallPages(c *Config) { c.Spool.PageBytes = 256 << 10 }
 
 func withTLS(t *testing.T) func(*Config) {
 	return func(c *Config) {
 		dir := t.TempDir()
-		c.TLS = TLS{Cert: filepath.Join(dir, "cert.pem"), Key: filepath.Join(dir, "key.pem")}
+		c.TLS = port.TLS{Cert: filepath.Join(dir, "cert.pem"), Key: filepath.Join(dir, "key.pem")}
 		writeCertificate(t, c.TLS)
 	}
 }
 
-func writeCertificate(t *testing.T, files TLS) {
+func writeCertificate(t *testing.T, files port.TLS) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
 	template := &x509.Certificate{

@@ -16,6 +16,7 @@ import (
 )
 
 func TestRateLimitRefusesPagedClientsAndSlowsStockOnes(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	hasty := s.token("hasty", access.Grant{Limits: limits.Set{RequestsPerSecond: 0.01}})
 	hasty.get("/api/v1/queries/none").refused(fault.NotFound)
@@ -30,6 +31,7 @@ func TestRateLimitRefusesPagedClientsAndSlowsStockOnes(t *testing.T) {
 }
 
 func TestQueriesBeyondTheLimitWaitInABoundedQueue(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	ana := s.token("ana", access.Grant{Limits: limits.Set{ConcurrentQueries: 1, QueuedQueries: 2}})
 	blocker, paged, stock := ana.begin(sleepSQL), ana.begin("SELECT 1"), ana.submit("SELECT 2")
@@ -44,6 +46,7 @@ func TestQueriesBeyondTheLimitWaitInABoundedQueue(t *testing.T) {
 }
 
 func TestFullSpoolIsRetryableOnlyIfTheResultCanEverFit(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	ana := s.token("ana", access.Grant{Limits: limits.Set{SpoolBytes: 64 << 10}})
 	e := ana.await(ana.begin(ordersSQL)).Error
@@ -73,9 +76,10 @@ func TestFullSpoolIsRetryableOnlyIfTheResultCanEverFit(t *testing.T) {
 }
 
 func TestStockResultLargerThanTheSpoolMovesAtTheClientsPace(t *testing.T) {
+	t.Parallel()
 	const quota = 128 << 10
 	s := start(t, func(c *Config) { c.Spool.MaxBytes = quota })
-	v, expected := s.anonymous, direct(t).run(ordersSQL).Data
+	v, expected := s.anonymous, orders(t).Data
 	for range 2 { // the second needs the room of the first
 		first := v.submit(ordersSQL)
 		var got rows
@@ -84,12 +88,13 @@ func TestStockResultLargerThanTheSpoolMovesAtTheClientsPace(t *testing.T) {
 			require.Nil(t, next.Error)
 			require.LessOrEqual(t, s.server.queries.Spool.Used(), int64(quota))
 		}
-		require.Equal(t, expected, got)
+		same(t, expected, got)
 		v.get(first.NextURI).is(http.StatusGone)
 	}
 }
 
 func TestBandwidthCapHoldsOnThePort(t *testing.T) {
+	t.Parallel()
 	const perSecond = 2_000_000
 	v := start(t, func(c *Config) { c.Bandwidth = perSecond }).anonymous.with("Accept-Encoding", "identity")
 	r, began := v.finish(pages.Submission{SQL: ordersSQL, Format: encode.JSON}), time.Now()

@@ -45,9 +45,11 @@ func newMetrics() *metrics {
 }
 
 func (m *metrics) observe(c *gin.Context) {
+	defer func() { // a reply that breaks off does so by panic, and its bytes have crossed the link too
+		m.requests.WithLabelValues(cmp.Or(c.FullPath(), c.GetString(mountKey)), strconv.Itoa(c.Writer.Status())).Inc()
+		m.sent.Add(float64(max(0, c.Writer.Size())))
+	}()
 	c.Next()
-	m.requests.WithLabelValues(cmp.Or(c.FullPath(), c.GetString(mountKey)), strconv.Itoa(c.Writer.Status())).Inc()
-	m.sent.Add(float64(max(0, c.Writer.Size())))
 }
 
 func (m *metrics) count(record audit.Record) {
@@ -71,11 +73,8 @@ func (s *Server) addGauges() {
 	gauge("spool_max_bytes", "The spool's size.", nil, func() int64 { return int64(manager.Spool.Max()) })
 	gauge("bandwidth_bytes_per_second", "The cap on replies, or 0.", nil, func() int64 { return int64(s.config.Bandwidth) })
 	gauge("queued_queries", "Queries waiting at the gateway.", nil, func() int64 { return int64(manager.Queue.Waiting()) })
-	if s.certificate != nil {
-		gauge("certificate_expiry_timestamp_seconds", "When the TLS certificate ends.", nil, func() int64 {
-			pair, _ := s.certificate.get(nil) // it falls back on the last good one
-			return pair.Leaf.NotAfter.Unix()
-		})
+	if s.config.TLS.Cert != "" {
+		gauge("certificate_expiry_timestamp_seconds", "When the TLS certificate ends.", nil, func() int64 { return s.port.CertificateExpiry().Unix() })
 	}
 	for i, cluster := range manager.Clusters.Health() {
 		labels := prometheus.Labels{"cluster": cluster.Name}

@@ -43,6 +43,7 @@ func checkAgainstSpecification(request *http.Request, a answer) {
 }
 
 func TestOpenAPIListsExactlyTheRoutes(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	document, err := openapi3.NewLoader().LoadFromData(s.anonymous.get("/api/v1/openapi.yaml").is(http.StatusOK).body)
 	require.NoError(t, err)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lakegate/catalogs/sqlquote"
 	"lakegate/deploy/link"
 	"lakegate/deploy/stack/stacktest"
 	"lakegate/gateway/client"
@@ -20,10 +22,10 @@ import (
 	"lakegate/gateway/fault"
 	"lakegate/gateway/pages"
 	"lakegate/gateway/queries"
-	"lakegate/gateway/sqltext"
 )
 
 func TestSmallResultIsWholeInTheFirstReply(t *testing.T) {
+	t.Parallel()
 	v := start(t).anonymous
 	// A busy Trino can leave so long between its last row and its end that the page goes ahead.
 	eventually(t, func() bool {
@@ -38,18 +40,19 @@ func TestSmallResultIsWholeInTheFirstReply(t *testing.T) {
 }
 
 func TestPagesAreImmutableAndResumable(t *testing.T) {
+	t.Parallel()
 	v := start(t).anonymous
 	r := v.finish(pages.Submission{SQL: ordersSQL, Format: encode.JSON})
-	require.Equal(t, direct(t).stock(ordersSQL), v.rowsOf(r).String())
+	same(t, orders(t).Data, v.rowsOf(r))
 	require.Less(t, r.Pages[0].Rows, int64(ordersRows/5), "the first page is small")
 
 	second, data, tag := path(r)+"/pages/1", v.page(r, 1), `"`+r.Pages[1].SHA256+`"`
 	require.Equal(t, tag, v.get(second).header.Get("ETag"))
-	require.Equal(t, data[100:], v.with("Range", "bytes=100-").with("If-Range", tag).get(second).is(http.StatusPartialContent).body)
+	require.True(t, bytes.Equal(data[100:], v.with("Range", "bytes=100-").with("If-Range", tag).get(second).is(http.StatusPartialContent).body))
 	v.with("If-None-Match", tag).get(second).is(http.StatusNotModified)
 	v.with("Range", "bytes=99999999-").get(second).is(http.StatusRequestedRangeNotSatisfiable)
 	require.Less(t, len(v.with("Accept-Encoding", "gzip").get(second).body), len(data)/2)
-	require.Equal(t, data, v.with("Accept-Encoding", "gzip;q=0").get(second).body)
+	require.True(t, bytes.Equal(data, v.with("Accept-Encoding", "gzip;q=0").get(second).body))
 	v.get(path(r) + "/pages/999").refused(fault.NotFound)
 
 	v.send(http.MethodDelete, path(r), "").is(http.StatusNoContent)
@@ -57,6 +60,7 @@ func TestPagesAreImmutableAndResumable(t *testing.T) {
 }
 
 func TestPagesAreServedWhileTheQueryRunsAndDeleteCancelsIt(t *testing.T) {
+	t.Parallel()
 	_, slow := relay(t, stacktest.Get(t).Trino, link.Shape{BitsPerSecond: 40_000_000})
 	s := start(t, func(c *Config) { c.Trino = slow })
 	v := s.anonymous
@@ -70,6 +74,7 @@ func TestPagesAreServedWhileTheQueryRunsAndDeleteCancelsIt(t *testing.T) {
 }
 
 func TestClientResumesOverALinkThatBreaks(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	vpn, address := relay(t, s.server.URL(), link.Shape{CutEvery: 100_000})
 	c, err := client.New(client.Options{URL: address, Patience: patience})
@@ -81,12 +86,13 @@ func TestClientResumesOverALinkThatBreaks(t *testing.T) {
 		return nil
 	})
 	require.NoError(t, err)
-	require.Equal(t, direct(t).stock(ordersSQL), got.String())
+	same(t, orders(t).Data, got)
 	require.Greater(t, vpn.Counts().Cuts, int64(3))
 	require.Len(t, s.audit(), 1)
 }
 
 func TestParametersStayValues(t *testing.T) {
+	t.Parallel()
 	v := start(t).anonymous
 	run := func(sql, parameters string) answer {
 		return v.post(pages.Submission{SQL: sql, Format: encode.JSON, Parameters: decode[[]json.RawMessage](t, []byte(parameters))}, "")
@@ -122,6 +128,7 @@ func TestParametersStayValues(t *testing.T) {
 }
 
 func TestSessionOfASubmissionReachesTrino(t *testing.T) {
+	t.Parallel()
 	v := start(t).anonymous
 	r := v.finish(pages.Submission{SQL: "SELECT current_timezone(), count(*) FROM region", Format: encode.JSON, Catalog: "tpch", Schema: "tiny", TimeZone: "Asia/Tokyo"})
 	require.Equal(t, `["Asia/Tokyo",5]`, v.rowsOf(r).String())
@@ -133,7 +140,8 @@ func TestSessionOfASubmissionReachesTrino(t *testing.T) {
 }
 
 func TestRetriedPostRunsOnceEvenAcrossARestart(t *testing.T) {
-	s, table := start(t), scratchTable(t)
+	t.Parallel()
+	s, table := start(t, restartable(t)), scratchTable(t)
 	insert := pages.Submission{SQL: "INSERT INTO " + table + " VALUES 1"}
 	v := s.anonymous.with("Idempotency-Key", "k")
 	first := v.post(insert, "?wait=0").report()
@@ -156,6 +164,7 @@ func TestRetriedPostRunsOnceEvenAcrossARestart(t *testing.T) {
 }
 
 func TestANamedZoneBefore1970IsNotGuessed(t *testing.T) {
+	t.Parallel()
 	v := start(t).anonymous
 	failure := v.await(v.post(pages.Submission{SQL: "SELECT TIMESTAMP '1947-07-01 12:00:00 Europe/Stockholm' AS born"}, "").report()).Error
 	require.Equal(t, fault.UnsupportedValue, failure.Code)
@@ -163,6 +172,7 @@ func TestANamedZoneBefore1970IsNotGuessed(t *testing.T) {
 }
 
 func TestAQuerysOwnErrorLeavesItsClusterUp(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	v, sql := s.anonymous, "/*"+strings.Repeat(" ", 70<<10)+"*/ SELECT fail(65541, 'x')"
 	require.Equal(t, "NO_NODES_AVAILABLE", v.await(v.post(pages.Submission{SQL: sql}, "").report()).Error.TrinoError)
@@ -171,6 +181,7 @@ func TestAQuerysOwnErrorLeavesItsClusterUp(t *testing.T) {
 }
 
 func TestQueryThatFailsHalfWayNeverLooksComplete(t *testing.T) {
+	t.Parallel()
 	s := start(t, func(c *Config) { c.Spool.PageBytes = 1 << 10 })
 	v := s.anonymous
 	r := v.await(v.post(pages.Submission{SQL: `SELECT IF(n < 2000, TIMESTAMP '2024-01-01 00:00:00.000000000', TIMESTAMP '9999-01-01 00:00:00') AS due
@@ -188,7 +199,8 @@ func TestQueryThatFailsHalfWayNeverLooksComplete(t *testing.T) {
 }
 
 func TestResultsSurviveARestartUntilTheyExpire(t *testing.T) {
-	s := start(t, smallPages)
+	t.Parallel()
+	s := start(t, smallPages, restartable(t))
 	kept, damaged := s.anonymous.finish(pages.Submission{SQL: ordersSQL, Format: encode.JSON}), s.anonymous.finish(pages.Submission{SQL: "SELECT 1"})
 	before, running := s.anonymous.rowsOf(kept), s.anonymous.begin(sleepSQL)
 	half := s.anonymous.firstRows(s.anonymous.submit(ordersSQL))
@@ -199,8 +211,8 @@ func TestResultsSurviveARestartUntilTheyExpire(t *testing.T) {
 
 	s.run()
 	v := s.anonymous
-	require.Equal(t, before, v.rowsOf(v.await(kept)))
-	require.Equal(t, before, v.follow(half).Data, "a stock client reads on")
+	same(t, before, v.rowsOf(v.await(kept)))
+	same(t, before, v.follow(half).Data) // a stock client reads on
 	for _, r := range []pages.Report{v.await(running), v.await(damaged)} {
 		require.Equal(t, fault.Interrupted, r.Error.Code)
 		require.True(t, r.Error.Retryable)
@@ -223,12 +235,13 @@ func TestResultsSurviveARestartUntilTheyExpire(t *testing.T) {
 }
 
 func TestBrowse(t *testing.T) {
+	t.Parallel()
 	v := start(t).anonymous
 	schema := stacktest.Name(`a/b+c "d" %`)
-	direct(t).run("CREATE SCHEMA " + sqltext.Name("memory", schema))
-	dropLater(t, "SCHEMA "+sqltext.Name("memory", schema))
-	direct(t).run("CREATE TABLE " + sqltext.Name("memory", schema, "t") + " (id bigint COMMENT 'the key', qty decimal(10,2))")
-	dropLater(t, "TABLE "+sqltext.Name("memory", schema, "t"))
+	direct(t).run("CREATE SCHEMA " + sqlquote.Name("memory", schema))
+	dropLater(t, "SCHEMA "+sqlquote.Name("memory", schema))
+	direct(t).run("CREATE TABLE " + sqlquote.Name("memory", schema, "t") + " (id bigint COMMENT 'the key', qty decimal(10,2))")
+	dropLater(t, "TABLE "+sqlquote.Name("memory", schema, "t"))
 
 	list := func(target string) string { return string(v.get("/api/v1/catalogs" + target).is(http.StatusOK).body) }
 	tables := "/memory/schemas/" + url.PathEscape(schema) + "/tables"
@@ -242,6 +255,7 @@ func TestBrowse(t *testing.T) {
 }
 
 func TestBadRequestsNameTheirCause(t *testing.T) {
+	t.Parallel()
 	v := start(t).anonymous
 	for body, cause := range map[string]string{
 		`SELECT 1`:                               "must be JSON",

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,7 +19,6 @@ import (
 	"lakegate/gateway/encode"
 	"lakegate/gateway/pages"
 	"lakegate/gateway/queries"
-	"lakegate/gateway/sqltext"
 )
 
 // This file has the tests' plain clients of the two protocols.
@@ -78,12 +78,37 @@ func (r rows) String() string {
 	return text.String()
 }
 
+// same names the first row that differs, where testify would print all of both.
+func same[Row json.RawMessage | string](t *testing.T, want, got []Row) {
+	t.Helper()
+	for i := range min(len(want), len(got)) {
+		require.Equal(t, string(want[i]), string(got[i]), "row %d", i)
+	}
+	require.Equal(t, len(want), len(got), "the number of rows")
+}
+
+var knownOrders struct {
+	sync.Mutex
+	step
+}
+
+// orders is what Trino itself answers to ordersSQL.
+func orders(t *testing.T) step {
+	knownOrders.Lock()
+	defer knownOrders.Unlock()
+	if knownOrders.Data == nil {
+		knownOrders.step = direct(t).run(ordersSQL)
+	}
+	require.Equal(t, ordersRows, len(knownOrders.Data))
+	return knownOrders.step
+}
+
 func (v visitor) rowsOf(r pages.Report) (all rows) {
 	v.t.Helper()
 	for n := range r.PageCount {
 		all = append(all, decode[rows](v.t, v.page(r, n))...)
 	}
-	require.Len(v.t, all, int(r.Rows))
+	require.EqualValues(v.t, r.Rows, len(all))
 	return all
 }
 
@@ -151,8 +176,11 @@ func (v visitor) stock(sql string) string {
 
 func awaitTrinoState(t *testing.T, id, state string) {
 	t.Helper()
+	itself := direct(t)
 	eventually(t, func() bool {
-		return direct(t).stock("SELECT state FROM system.runtime.queries WHERE query_id = "+sqltext.Literal(id)) == `["`+state+`"]`
+		time.Sleep(5 * tick) // a query's info is large
+		info := itself.get("/v1/query/" + id)
+		return info.status == http.StatusOK && decode[struct{ State string }](t, info.body).State == state
 	})
 }
 
@@ -166,7 +194,7 @@ func scratchTable(t *testing.T) string {
 
 func dropLater(t *testing.T, what string) {
 	t.Cleanup(func() {
-		db, err := connect.Trino(context.Background(), stacktest.Get(t).Trino)
+		db, err := connect.TrinoConfig{URL: stacktest.Get(t).Trino}.Open(context.Background())
 		require.NoError(t, err)
 		defer db.Close()
 		_, err = db.Exec("DROP " + what)

@@ -15,13 +15,14 @@ import (
 )
 
 func TestAnyStockPageCanBeFetchedAgain(t *testing.T) {
+	t.Parallel()
 	s := start(t, smallPages)
 	v, first := s.anonymous, s.anonymous.submit(ordersSQL)
 	require.Empty(t, first.Data)
-	all, expected := v.follow(first), direct(t).run(ordersSQL)
-	require.Equal(t, expected.Data, all.Data)
+	all, expected := v.follow(first), orders(t)
+	same(t, expected.Data, all.Data)
 	require.JSONEq(t, string(expected.Columns), string(all.Columns))
-	require.Equal(t, all.Data, v.follow(first).Data)
+	same(t, all.Data, v.follow(first).Data)
 	require.Equal(t, first.ID, s.lastAudit().TrinoQueryID)
 	require.Contains(t, string(v.get(first.InfoURI).is(http.StatusOK).body), first.ID)
 	v.get(first.NextURI + "99").is(http.StatusNotFound)
@@ -29,6 +30,7 @@ func TestAnyStockPageCanBeFetchedAgain(t *testing.T) {
 }
 
 func TestSegmentsGoToClientsThatAsk(t *testing.T) {
+	t.Parallel()
 	v := start(t, smallPages).anonymous.with(trino.HeaderEncoding, "json+zstd,json+lz4,json")
 	decoder, err := zstd.NewReader(nil)
 	require.NoError(t, err)
@@ -53,10 +55,11 @@ func TestSegmentsGoToClientsThatAsk(t *testing.T) {
 		}
 		next = reply.NextURI
 	}
-	require.Equal(t, direct(t).run(ordersSQL).Data, all)
+	same(t, orders(t).Data, all)
 }
 
 func TestRepeatedStockPostWritesOnce(t *testing.T) {
+	t.Parallel()
 	v, table := start(t).anonymous, scratchTable(t)
 	insert := "INSERT INTO " + table + " VALUES 1"
 	v.submit(insert) // its reply is lost
@@ -65,6 +68,7 @@ func TestRepeatedStockPostWritesOnce(t *testing.T) {
 }
 
 func TestStockCancelReachesTrino(t *testing.T) {
+	t.Parallel()
 	v := start(t).anonymous
 	for _, target := range []func(step) string{
 		func(s step) string { return s.NextURI },
@@ -79,6 +83,7 @@ func TestStockCancelReachesTrino(t *testing.T) {
 }
 
 func TestPartialCancelEndsTheScan(t *testing.T) {
+	t.Parallel()
 	v := start(t).anonymous
 	s := v.submit("SELECT count(comment) FROM tpch.sf1000.lineitem")
 	for s.PartialCancelURI == "" {
@@ -91,6 +96,7 @@ func TestPartialCancelEndsTheScan(t *testing.T) {
 	}
 }
 
+// It runs alone, since its heartbeats must come in time.
 func TestHeartbeatsKeepAQueryAndSilenceEndsIt(t *testing.T) {
 	v := start(t, func(c *Config) { c.Spool.TTL = 2 * time.Second }).anonymous
 	first := v.submit(sleepSQL)
@@ -103,6 +109,7 @@ func TestHeartbeatsKeepAQueryAndSilenceEndsIt(t *testing.T) {
 }
 
 func TestURIsNameTheAddressThatTheClientUsed(t *testing.T) {
+	t.Parallel()
 	behindProxy := start(t).anonymous.with("X-Forwarded-Proto", "https").with("X-Forwarded-Host", "gateway.example.com")
 	require.Contains(t, behindProxy.submit("SELECT 1").NextURI, "https://gateway.example.com/v1/")
 	configured := start(t, func(c *Config) { c.PublicURL = "https://lake.example.com:8443/" }).anonymous
@@ -110,6 +117,7 @@ func TestURIsNameTheAddressThatTheClientUsed(t *testing.T) {
 }
 
 func TestCutsBetweenGatewayAndTrinoLoseNoRow(t *testing.T) {
+	t.Parallel()
 	lan, address := relay(t, stacktest.Get(t).Trino, link.Shape{BitsPerSecond: 40_000_000})
 	v := start(t, func(c *Config) { c.Trino = address }).anonymous
 	first := v.submit(ordersSQL)
@@ -117,5 +125,5 @@ func TestCutsBetweenGatewayAndTrinoLoseNoRow(t *testing.T) {
 		eventually(t, func() bool { return lan.Counts().ToClient > mark })
 		lan.Cut()
 	}
-	require.Equal(t, direct(t).run(ordersSQL).Data, v.follow(first).Data)
+	same(t, orders(t).Data, v.follow(first).Data)
 }

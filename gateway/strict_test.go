@@ -29,6 +29,7 @@ const clientTimeout = 5 * time.Second
 // TestBeforeAStrictTrino shares one Trino that is set up as docs/gateway.md advises:
 // TLS, a password for the gateway, and the rendered rules.
 func TestBeforeAStrictTrino(t *testing.T) {
+	t.Parallel()
 	strict := startStrictTrino(t)
 	for name, test := range map[string]func(*testing.T, clusters.Config){
 		"writes are refused":                   testWritesAreRefused,
@@ -37,7 +38,10 @@ func TestBeforeAStrictTrino(t *testing.T) {
 		"transactions stay on their cluster":   testTransactionsStay,
 		"a wrong login is the gateway's fault": testWrongLogin,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, strict) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, strict)
+		})
 	}
 }
 
@@ -175,11 +179,11 @@ func testLongPause(t *testing.T, strict clusters.Config) {
 
 	last := v.follow(through)
 	require.Nil(t, last.Error)
-	require.Len(t, last.Data, 60175)
+	require.Equal(t, 60175, len(last.Data))
 }
 
 func testTransactionsStay(t *testing.T, strict clusters.Config) {
-	s := start(t, only(strict), func(c *Config) { c.Clusters["plain"] = clusters.Config{URL: stacktest.Get(t).Trino} })
+	s := start(t, only(strict), restartable(t), func(c *Config) { c.Clusters["plain"] = clusters.Config{URL: stacktest.Get(t).Trino} })
 	s.awaitClusters()
 	started := s.anonymous.with(trino.HeaderTransaction, "NONE").run("START TRANSACTION")
 	home, inside := s.lastAudit().Cluster, s.anonymous.with(trino.HeaderTransaction, started.header.Get(trino.HeaderStartedTransaction))

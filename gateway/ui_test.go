@@ -1,14 +1,11 @@
 package gateway
 
 import (
-	"fmt"
 	"net/http"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"lakegate/deploy/stack"
 	"lakegate/gateway/access"
 	"lakegate/gateway/audit"
 	"lakegate/gateway/encode"
@@ -31,6 +28,7 @@ func (v visitor) overview(query string) overview {
 }
 
 func TestStatusPageHasNoDataWithoutAToken(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	sharer := s.token("sharer", access.Grant{Shares: []string{"erp"}})
 	require.Equal(t, "ui/", s.anonymous.get("/ui").is(http.StatusFound).header.Get("Location"))
@@ -46,6 +44,7 @@ func TestStatusPageHasNoDataWithoutAToken(t *testing.T) {
 }
 
 func TestOnlyAnOperatorSeesAndCancelsOthersQueries(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	ana, bob, operator := s.token("ana", access.Grant{}), s.token("bob", access.Grant{Write: true}), s.token("ops", access.Grant{Operator: true})
 	done, running, stock := ana.finish(pages.Submission{SQL: "SELECT 1", Format: encode.JSON}), ana.begin(sleepSQL), ana.submit(sleepSQL)
@@ -76,18 +75,9 @@ func TestOnlyAnOperatorSeesAndCancelsOthersQueries(t *testing.T) {
 }
 
 func TestStatusPageReachesEveryReplica(t *testing.T) {
-	urls, sites, tokens := map[string]string{}, map[string]*site{}, t.TempDir()+"/tokens.json"
-	for _, name := range []string{"a", "b"} {
-		port, err := stack.FreePort()
-		require.NoError(t, err)
-		urls[name] = fmt.Sprintf("http://127.0.0.1:%d", port)
-	}
-	for name, address := range urls {
-		sites[name] = start(t, func(c *Config) {
-			c.Listen, c.Replica, c.Replicas, c.TokensFile = strings.TrimPrefix(address, "http://"), name, urls, tokens
-		})
-	}
-	running, operator := sites["b"].token("ana", access.Grant{}).submit(sleepSQL), sites["a"].token("ops", access.Grant{Operator: true})
+	t.Parallel()
+	a, b := startReplicas(t)
+	running, operator := b.token("ana", access.Grant{}).submit(sleepSQL), a.token("ops", access.Grant{Operator: true})
 	require.Equal(t, []string{"b"}, operator.overview("").Peers)
 	require.Empty(t, operator.overview("?replica=a").UnderWay)
 	other := operator.overview("?replica=b")
@@ -97,6 +87,6 @@ func TestStatusPageReachesEveryReplica(t *testing.T) {
 	require.Equal(t, "cancelled", operator.overview("?replica=b").Recent[0].Outcome)
 
 	operator.get("/ui/api/gateway?replica=c").refused(fault.NotFound)
-	sites["b"].stop()
+	b.stop()
 	operator.get("/ui/api/gateway?replica=b").refused(fault.Unavailable)
 }

@@ -13,8 +13,8 @@ import (
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/compact"
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/exporters/datafile"
 	"lakegate/exporters/delta"
-	"lakegate/exporters/publish"
 )
 
 const (
@@ -120,7 +120,7 @@ func (t *table) confirm(checked time.Time) {
 // A version's number is the time of the table's last commit, in milliseconds. So numbers rise through a rollback,
 // the loss of the cache, and a move to another replica.
 func (t *table) prepare(ctx context.Context, from *source, store lake.Store, view *snapshot.View) (*version, error) {
-	plain, err := publish.NewPlain(view)
+	plain, err := datafile.NewPlain(view)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +128,7 @@ func (t *table) prepare(ctx context.Context, from *source, store lake.Store, vie
 	if err := metadata.SetFields(plain.Fields); err != nil {
 		return nil, err
 	}
-	var sources []publish.Live
+	var sources []datafile.Live
 	for _, file := range view.Files {
 		live, err := plain.Live(ctx, file)
 		if err != nil {

@@ -280,6 +280,8 @@ func TestATableThatIsDroppedOrLongUnseenIsNotServed(t *testing.T) {
 	require.ErrorIs(t, w.try(), lake.ErrNoTable)
 	w.refused(http.StatusNotFound, "doesn't exist", w.send("POST", parts+"/query", ""))
 	w.refused(http.StatusNotFound, "doesn't exist", w.send("POST", parts+"/query", renewal))
+	require.False(t, w.server.Status().Tables[0].Served)
+	require.Contains(t, w.server.Status().Tables[0].Problem, "test.parts")
 
 	w.faults.Fail(func(laketest.Call) error { return laketest.ErrInjected })
 	require.ErrorIs(t, w.try(), lake.ErrUnavailable)
@@ -288,6 +290,9 @@ func TestATableThatIsDroppedOrLongUnseenIsNotServed(t *testing.T) {
 	laketest.Append(t, laketest.Create(t, w.lake, laketest.Name, nil), laketest.Parts(0, 2))
 	w.advance()
 	require.Equal(t, jsonOf(laketest.Parts(0, 2)), w.rows(w.query("")))
+	require.Equal(t, []TableStatus{{
+		Name: "erp.test.parts", Source: "test.parts", Served: true, Rows: 2, Bytes: int64(w.query("").files[0].Size), Checked: w.shared().newest().Checked,
+	}}, w.server.Status().Tables)
 }
 
 func TestAFolderHasOneOwnerAndAFormat(t *testing.T) {
@@ -317,6 +322,5 @@ func TestAnotherEnginesRewriteThatRevivesARowIsNotServed(t *testing.T) {
 	w.restart()
 	require.ErrorIs(t, w.try(), compact.ErrAudit)
 	require.Equal(t, jsonOf(laketest.Parts(0, 4)), w.rows(w.query("")))
-	_, failing := w.shared().health()
-	require.EqualValues(t, 1, failing)
+	require.NotEmpty(t, w.server.Status().Tables[0].Problem)
 }

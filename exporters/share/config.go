@@ -5,15 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"lakegate/catalogs/lake"
+	"lakegate/catalogs/settings"
 )
 
 // Config is the shares section of lakegate.yaml: each share by its name.
@@ -36,34 +34,32 @@ type Share struct {
 // The defaults of a share.
 const (
 	DefaultEvery       = time.Minute
-	DefaultURLLifetime = time.Hour
+	defaultURLLifetime = time.Hour
 	DefaultCacheBytes  = 50 << 30
 )
 
 func (s Share) orDefaults(grace time.Duration) Share {
 	s.Every = cmp.Or(s.Every, DefaultEvery)
-	s.URLLifetime = cmp.Or(s.URLLifetime, min(DefaultURLLifetime, grace/2))
+	s.URLLifetime = cmp.Or(s.URLLifetime, min(defaultURLLifetime, grace/2))
 	s.CacheBytes = cmp.Or(s.CacheBytes, DefaultCacheBytes)
 	return s
 }
 
-// Bytes is a size, written as 500MB or 10GiB.
-type Bytes int64
+// Bytes is a size above 0. A 0 would stand for the default, which is far from what its writer meant.
+type Bytes settings.Bytes
 
 // UnmarshalText reads a size.
 func (b *Bytes) UnmarshalText(text []byte) error {
-	size, err := humanize.ParseBytes(string(text))
-	if err != nil || size == 0 || size > math.MaxInt64 || strings.Contains(string(text), ",") {
+	if (*settings.Bytes)(b).UnmarshalText(text) != nil || *b == 0 {
 		return errors.New("expected a size above 0, such as 500MB or 10GiB")
 	}
-	*b = Bytes(size)
 	return nil
 }
 
 // MarshalText writes a size for people.
 func (b Bytes) MarshalText() ([]byte, error) { return []byte(b.String()), nil }
 
-func (b Bytes) String() string { return humanize.IBytes(uint64(b)) }
+func (b Bytes) String() string { return settings.Bytes(b).String() }
 
 // shareName is narrower than the protocol's rule, so that a name needs no escaping in a URL or in a client's table path.
 var shareName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,254}$`)

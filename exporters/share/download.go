@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -103,9 +104,7 @@ func (w *heldWriter) Write(data []byte) (n int, _ error) {
 
 func (w *heldWriter) release() {
 	if w.status != 0 {
-		for name, values := range w.header {
-			w.call.w.Header()[name] = values
-		}
+		maps.Copy(w.call.w.Header(), w.header)
 		w.call.w.WriteHeader(w.status)
 		w.status = 0
 	}

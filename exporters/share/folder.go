@@ -8,13 +8,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	"github.com/google/uuid"
+
+	"lakegate/catalogs/stored"
 )
 
 // format is the version of all that a folder holds.
@@ -48,8 +48,8 @@ func openFolder(dir string, tables map[string]*table) (*folder, error) {
 func (f *folder) load(dir string, tables map[string]*table) error {
 	path := filepath.Join(dir, "state.json")
 	err := readJSON(path, f)
-	if f.Format > format {
-		return fmt.Errorf("%s has format %d, and this lakegate reads up to %d: upgrade lakegate, or delete that folder, which is a cache", path, f.Format, format)
+	if err := stored.CheckFormat(path, f.Format, format); err != nil {
+		return fmt.Errorf("%w, or delete that folder, which is a cache", err)
 	}
 	if err != nil || f.Key == "" {
 		f.Format, f.Key = format, rand.Text()+rand.Text()
@@ -90,74 +90,9 @@ func readJSON(path string, into any) error {
 
 // replaceJSON writes a private file in one step.
 func replaceJSON(path string, value any) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".draft-")
+	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	if err := errors.Join(json.NewEncoder(draft).Encode(value), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
-}
-
-var errCacheFull = errors.New("the cache is full")
-
-// A cache counts the bytes of a share's pieces on disk, those being written included.
-type cache struct {
-	limit Bytes
-	used  atomic.Int64
-}
-
-// A draft is a piece being written, within the cache's limit.
-type draft struct {
-	file  *os.File
-	cache *cache
-	size  int64
-	full  bool
-}
-
-func (c *cache) newDraft(dir string) (*draft, error) {
-	file, err := os.CreateTemp(dir, ".draft-")
-	return &draft{file: file, cache: c}, err
-}
-
-func (d *draft) WriteAt(data []byte, offset int64) (int, error) {
-	growth := max(0, offset+int64(len(data))-d.size)
-	if d.cache.used.Add(growth) > int64(d.cache.limit) {
-		d.cache.used.Add(-growth)
-		d.full = true
-		return 0, errCacheFull
-	}
-	d.size += growth
-	return d.file.WriteAt(data, offset)
-}
-
-func (d *draft) ReadAt(into []byte, offset int64) (int, error) { return d.file.ReadAt(into, offset) }
-
-func (d *draft) content() *io.SectionReader { return io.NewSectionReader(d.file, 0, d.size) }
-
-func (d *draft) empty() error {
-	d.cache.used.Add(-d.size)
-	d.size = 0
-	return d.file.Truncate(0)
-}
-
-// keep hands the draft's bytes over to a piece.
-func (d *draft) keep(path string) error {
-	err := d.file.Sync()
-	if err == nil {
-		err = os.Rename(d.file.Name(), path)
-	}
-	if err == nil {
-		d.size = 0
-	}
-	return err
-}
-
-// discard gives up what wasn't kept.
-func (d *draft) discard() {
-	d.cache.used.Add(-d.size)
-	d.file.Close()
-	os.Remove(d.file.Name())
+	return stored.ReplaceDurably(path, append(data, '\n'), 0o600)
 }

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 
 	"lakegate/catalogs/lake"
-	"lakegate/exporters/publish"
+	"lakegate/exporters/datafile"
 )
 
 // blockBytes is the unit in which a piece is checksummed and read.
@@ -50,7 +50,7 @@ func (p *piece) cached() int64 {
 // A builder makes the pieces of one snapshot.
 type builder struct {
 	table *table
-	plain *publish.Plain
+	plain *datafile.Plain
 	store lake.Store
 	slots chan struct{}
 	// inPlace says that the source files stay long enough to be served from the lake.
@@ -58,7 +58,7 @@ type builder struct {
 }
 
 // build makes one piece of some sources, adds it to the table's, and returns its id.
-func (b builder) build(ctx context.Context, sources []publish.Live) (string, error) {
+func (b builder) build(ctx context.Context, sources []datafile.Live) (string, error) {
 	select {
 	case b.slots <- struct{}{}:
 		defer func() { <-b.slots }()
@@ -87,7 +87,7 @@ func (b builder) build(ctx context.Context, sources []publish.Live) (string, err
 }
 
 // fill puts audited bytes into the draft: a source file's own if they will do, or else new ones.
-func (b builder) fill(ctx context.Context, p *piece, sources []publish.Live, d *draft) (err error) {
+func (b builder) fill(ctx context.Context, p *piece, sources []datafile.Live, d *draft) (err error) {
 	first := sources[0].File
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"lakegate/exporters/publish"
+	"lakegate/exporters/datafile"
 )
 
 // sizes are in bytes of source files, less the part that is deleted.
@@ -15,7 +15,7 @@ type sizes struct {
 
 var defaultSizes = sizes{small: 8 << 20, merged: 64 << 20}
 
-func liveBytes(sources ...publish.Live) (total int64) {
+func liveBytes(sources ...datafile.Live) (total int64) {
 	for _, s := range sources {
 		total += int64(float64(s.File.Size) * float64(s.Rows) / float64(s.File.Rows))
 	}
@@ -24,14 +24,14 @@ func liveBytes(sources ...publish.Live) (total int64) {
 
 // plan covers every live row exactly once: with pieces whose sources haven't changed, and with groups of sources
 // that each become a new piece. A small piece is merged again with the next small files, so small ones don't pile up.
-func plan(sources []publish.Live, reusable []*piece, limits sizes) (kept []string, groups [][]publish.Live) {
-	sources = slices.DeleteFunc(sources, func(s publish.Live) bool { return s.Rows == 0 })
+func plan(sources []datafile.Live, reusable []*piece, limits sizes) (kept []string, groups [][]datafile.Live) {
+	sources = slices.DeleteFunc(sources, func(s datafile.Live) bool { return s.Rows == 0 })
 	open := uncovered{}
 	for _, s := range sources {
 		open[s.Digest] = append(open[s.Digest], s)
 	}
 	var smallPieces []string
-	var theirSources, small []publish.Live
+	var theirSources, small []datafile.Live
 	for _, p := range reusable {
 		if slices.Contains(smallPieces, p.ID) || slices.Contains(kept, p.ID) {
 			continue
@@ -60,10 +60,10 @@ func plan(sources []publish.Live, reusable []*piece, limits sizes) (kept []strin
 }
 
 // uncovered holds sources by digest. A table may list a file twice, and then has its rows twice.
-type uncovered map[string][]publish.Live
+type uncovered map[string][]datafile.Live
 
 // take removes and returns the sources of all the digests, or of none.
-func (u uncovered) take(digests []string) (taken []publish.Live) {
+func (u uncovered) take(digests []string) (taken []datafile.Live) {
 	wanted := map[string]int{}
 	for _, digest := range digests {
 		if wanted[digest]++; wanted[digest] > len(u[digest]) {
@@ -77,8 +77,8 @@ func (u uncovered) take(digests []string) (taken []publish.Live) {
 }
 
 // merge keeps a partition's files together, so that the pieces' bounds stay narrow.
-func merge(sources []publish.Live, limit int64) (groups [][]publish.Live) {
-	slices.SortStableFunc(sources, func(a, b publish.Live) int { return strings.Compare(a.File.Partition, b.File.Partition) })
+func merge(sources []datafile.Live, limit int64) (groups [][]datafile.Live) {
+	slices.SortStableFunc(sources, func(a, b datafile.Live) int { return strings.Compare(a.File.Partition, b.File.Partition) })
 	var filled int64
 	for _, s := range sources {
 		if filled += liveBytes(s); groups == nil || filled > limit {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -29,10 +28,7 @@ type Profile struct {
 func (p Profile) Write(path, origin string) error {
 	p.Version, p.Endpoint, p.Expires = 1, strings.TrimSuffix(origin, "/")+Prefix, p.Expires.UTC().Truncate(time.Second)
 	if err := replaceJSON(path, p); err != nil {
-		if failed, ok := errors.AsType[*fs.PathError](err); ok {
-			err = fmt.Errorf("%s: %w", filepath.Dir(path), failed.Err) // rather than the draft's name
-		}
-		return fmt.Errorf("writing the profile %s: %w", path, err)
+		return fmt.Errorf("writing the profile: %w", err)
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/commit"
 	"lakegate/catalogs/lake/laketest"
+	"lakegate/exporters/delta"
 )
 
 // names pages through a listing, one item at a time.
@@ -226,4 +227,12 @@ func TestConfigProblemsAreAllNamed(t *testing.T) {
 	w.shares["erp"] = Share{Tables: []string{"a.b.c", "a_b.C"}}
 	_, err = Open(w.options())
 	require.ErrorContains(t, err, "would both be shared as erp.a_b.C")
+}
+
+func TestALimitCountsOnlyRowsThatAreSureToMatch(t *testing.T) {
+	p := &piece{Rows: 2, Stats: `{"numRecords": 2, "minValues": {"c": 1}, "maxValues": {"c": 9}}`}
+	count := func(limit int64, hints ...string) int {
+		return len(prune([]*piece{p, p, p}, []delta.Field{{Name: "c", Type: "integer"}}, queryRequest{LimitHint: &limit, PredicateHints: hints}))
+	}
+	require.Equal(t, []int{0, 1, 2, 3, 3, 3, 0}, []int{count(0), count(2), count(3), count(99), count(-1), count(1, "c = 5"), count(1, "c = 10")})
 }

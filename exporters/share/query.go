@@ -2,12 +2,17 @@ package share
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
+
+	"lakegate/exporters/delta"
+	"lakegate/exporters/share/hints"
 )
 
 // maxQueryBytes bounds the body of a query.
@@ -102,10 +107,7 @@ func (s *Server) writeBookmark(c *call, b bookmark) string {
 }
 
 func (s *Server) readBookmark(c *call, q queryRequest) (b bookmark, err error) {
-	token := q.PageToken
-	if token == "" {
-		token = q.RefreshToken
-	}
+	token := cmp.Or(q.PageToken, q.RefreshToken)
 	if token == "" {
 		return b, nil
 	}
@@ -115,6 +117,22 @@ func (s *Server) readBookmark(c *call, q queryRequest) (b bookmark, err error) {
 	}
 	_, err = fmt.Sscanf(place, "%d-%d", &b.version, &b.skip)
 	return b, err
+}
+
+// prune leaves out the pieces of which no row can match the hints, or that a limit doesn't need.
+func prune(pieces []*piece, fields []delta.Field, q queryRequest) []*piece {
+	if mayMatch := hints.Compile(fields, q.JSONPredicateHints, q.PredicateHints); mayMatch != nil {
+		// A limit is of no use then: the bounds don't say how many rows of a piece match.
+		return slices.DeleteFunc(slices.Clone(pieces), func(p *piece) bool { return !mayMatch(p.Stats) })
+	}
+	var rows int64
+	for i, p := range pieces {
+		if q.LimitHint != nil && *q.LimitHint >= 0 && rows >= *q.LimitHint {
+			return pieces[:i]
+		}
+		rows += p.Rows
+	}
+	return pieces
 }
 
 func (s *Server) query(c *call) error {

@@ -2,6 +2,7 @@ package share
 
 import (
 	"encoding/base64"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -153,13 +154,7 @@ func (c *call) page(items map[string]item) error {
 			return Errorf(http.StatusBadRequest, "maxResults must be a whole number, 0 or more")
 		}
 	}
-	var keys []string
-	for key := range items {
-		if key >= string(from) {
-			keys = append(keys, key)
-		}
-	}
-	slices.Sort(keys)
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(items)), func(key string) bool { return key < string(from) })
 	shown, reply := []item{}, item{}
 	for i, key := range keys {
 		if int64(i) == min(size, maxPage) {

@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -49,8 +51,8 @@ func (o OIDC) Validate() error {
 	if len(o.Principals) == 0 {
 		problems = append(problems, errors.New("oidc.principals is empty: list who may connect, as OBJECT_ID: {user: NAME}"))
 	}
-	for id, grant := range o.Principals {
-		if err := grant.Validate(); err != nil {
+	for _, id := range slices.Sorted(maps.Keys(o.Principals)) {
+		if err := o.Principals[id].Validate(); err != nil {
 			problems = append(problems, fmt.Errorf("oidc.principals.%s: %w", id, err))
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"lakegate/catalogs/stored"
 )
 
 const (
@@ -68,10 +70,10 @@ func (t *Tokens) List() ([]Token, error) {
 	}
 	var file tokenFile
 	err = json.Unmarshal(data, &file)
-	switch {
-	case file.Format > tokensFormat:
-		return nil, fmt.Errorf("%s has format %d, and this lakegate reads up to %d: upgrade lakegate", t.path, file.Format, tokensFormat)
-	case err != nil || file.Format < 1:
+	if err := stored.CheckFormat(t.path, file.Format, tokensFormat); err != nil {
+		return nil, err
+	}
+	if err != nil || file.Format < 1 {
 		return nil, fmt.Errorf("%s is not a file of lakegate tokens, or is damaged: restore it, or delete it and create the tokens anew", t.path)
 	}
 	return file.Tokens, nil
@@ -138,15 +140,7 @@ func (t *Tokens) change(edit func([]Token) ([]Token, error)) error {
 	if err != nil {
 		return err
 	}
-	draft, err := os.OpenFile(t.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(append(data, '\n'))
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), t.path)
+	return stored.ReplaceDurably(t.path, append(data, '\n'), 0o600) // or a power cut could bring back a revoked token
 }
 
 // Exists reports whether a token has ever been created. A file that can't be examined counts as there.

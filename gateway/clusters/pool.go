@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"lakegate/catalogs/pace"
 	"lakegate/catalogs/trust"
 	"lakegate/gateway/trino"
 )
@@ -84,12 +85,8 @@ func (p *Pool) Watch(ctx context.Context) {
 	for _, c := range p.clusters {
 		watchers.Go(func() {
 			defer c.Client.Close()
-			for ctx.Err() == nil {
+			for err := ctx.Err(); err == nil; err = pace.Sleep(ctx, checkInterval) {
 				p.check(ctx, c)
-				select {
-				case <-ctx.Done():
-				case <-time.After(checkInterval):
-				}
 			}
 		})
 	}

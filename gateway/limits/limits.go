@@ -6,19 +6,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
+	"lakegate/catalogs/settings"
 )
 
 // A Set holds one account's limits. A zero stands for the default.
 type Set struct {
-	RequestsPerSecond float64 `yaml:"requests_per_second" json:"requests_per_second,omitempty"`
-	ConcurrentQueries int     `yaml:"concurrent_queries" json:"concurrent_queries,omitempty"`
-	QueuedQueries     int     `yaml:"queued_queries" json:"queued_queries,omitempty"`
-	SpoolBytes        Bytes   `yaml:"spool_bytes" json:"spool_bytes,omitempty"`
+	RequestsPerSecond float64        `yaml:"requests_per_second" json:"requests_per_second,omitempty"`
+	ConcurrentQueries int            `yaml:"concurrent_queries" json:"concurrent_queries,omitempty"`
+	QueuedQueries     int            `yaml:"queued_queries" json:"queued_queries,omitempty"`
+	SpoolBytes        settings.Bytes `yaml:"spool_bytes" json:"spool_bytes,omitempty"`
 }
 
 // Default applies where neither the token nor the config says otherwise.
@@ -40,23 +39,8 @@ func (s Set) Validate() error {
 	return nil
 }
 
-// Bytes is a size, written as 500MB or 10GiB.
-type Bytes int64
-
-// UnmarshalText reads a size.
-func (b *Bytes) UnmarshalText(text []byte) error {
-	n, err := humanize.ParseBytes(string(text))
-	if err != nil || n > math.MaxInt64 || strings.Contains(string(text), ",") {
-		return errors.New("expected a size, such as 500MB or 10GiB")
-	}
-	*b = Bytes(n)
-	return nil
-}
-
-// MarshalText writes the exact number.
-func (b Bytes) MarshalText() ([]byte, error) { return strconv.AppendInt(nil, int64(b), 10), nil }
-
-func (b Bytes) String() string { return humanize.IBytes(uint64(b)) }
+// Bytes is a size.
+type Bytes = settings.Bytes
 
 // Bandwidth is in bytes a second, and is written in bits: 50Mbit. Zero is no cap.
 type Bandwidth float64

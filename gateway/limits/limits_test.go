@@ -74,15 +74,11 @@ func TestBulkReadsCannotStarveASmallOne(t *testing.T) {
 	})
 }
 
-func TestUnits(t *testing.T) {
-	var size Bytes
-	require.NoError(t, size.UnmarshalText([]byte("1.5 GiB")))
-	require.EqualValues(t, 3<<29, size)
+func TestBandwidthIsWrittenInBits(t *testing.T) {
 	var bandwidth Bandwidth
 	require.NoError(t, bandwidth.UnmarshalText([]byte("50 Mbit/s")))
 	require.EqualValues(t, 6_250_000, bandwidth)
 	for _, text := range []string{"", "-1MB", "1,5GB", "lots", "-1Mbit", "NaNMbit"} {
-		require.Error(t, size.UnmarshalText([]byte(text)), text)
 		require.Error(t, bandwidth.UnmarshalText([]byte(text)), text)
 	}
 	require.Error(t, bandwidth.UnmarshalText([]byte("50MB")), "bytes or bits?")

@@ -31,21 +31,23 @@ func NewLink(bandwidth Bandwidth) *Link {
 // Take waits for the account's turn and returns how many of the wanted bytes it may send now.
 func (l *Link) Take(ctx context.Context, account string, wanted int) (int, error) {
 	n := min(wanted, l.chunk)
-	if l.limiter == nil {
-		l.meter.add(account, n)
-		return n, nil
+	if l.limiter != nil {
+		if err := l.wait(ctx, account, n); err != nil {
+			return 0, err
+		}
 	}
+	l.meter.add(account, n)
+	return n, nil
+}
+
+func (l *Link) wait(ctx context.Context, account string, bytes int) error {
 	stored, _ := l.turns.LoadOrStore(account, make(chan struct{}, 1))
 	turn := stored.(chan struct{})
 	select {
 	case turn <- struct{}{}:
 		defer func() { <-turn }()
-		err := l.limiter.WaitN(ctx, n)
-		if err == nil {
-			l.meter.add(account, n)
-		}
-		return n, err
+		return l.limiter.WaitN(ctx, bytes)
 	case <-ctx.Done():
-		return 0, ctx.Err()
+		return ctx.Err()
 	}
 }

@@ -9,10 +9,10 @@ import (
 
 	"github.com/gin-gonic/gin"
 
+	"lakegate/catalogs/sqlquote"
 	"lakegate/gateway/encode"
 	"lakegate/gateway/fault"
 	"lakegate/gateway/queries"
-	"lakegate/gateway/sqltext"
 	"lakegate/gateway/wire"
 )
 
@@ -38,7 +38,7 @@ func (f *Front) browse(show string) gin.HandlerFunc {
 			}
 			names = append(names, name)
 		}
-		request, err := Submission{SQL: show + sqltext.Name(names...), Format: encode.JSON}.request(c.Request)
+		request, err := Submission{SQL: show + sqlquote.Name(names...), Format: encode.JSON}.request(c.Request)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"lakegate/catalogs/sqlquote"
 )
 
 // Bind returns a statement that has Trino put one parameter in the place of each ? of sql.
@@ -32,7 +34,7 @@ func Bind(sql string, parameters []json.RawMessage) (string, error) {
 			return "", fmt.Errorf("parameter %d: %w", i+1, err)
 		}
 	}
-	return "EXECUTE IMMEDIATE\n" + Literal(sql) + "\nUSING " + strings.Join(values, ", "), nil
+	return "EXECUTE IMMEDIATE\n" + sqlquote.Literal(sql) + "\nUSING " + strings.Join(values, ", "), nil
 }
 
 func countMarks(sql string) (marks int) {
@@ -50,7 +52,7 @@ func expression(value any) (string, error) {
 	case bool:
 		return strconv.FormatBool(v), nil
 	case string:
-		return Literal(v), nil
+		return sqlquote.Literal(v), nil
 	case json.Number:
 		return number(v.String())
 	case []any:
@@ -66,7 +68,7 @@ func number(text string) (string, error) {
 		if _, err := strconv.ParseFloat(text, 64); err != nil {
 			return "", errors.New("the number is too large for a double")
 		}
-		return "DOUBLE " + Literal(text), nil
+		return "DOUBLE " + sqlquote.Literal(text), nil
 	}
 	if _, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return text, nil // bare, since LIMIT ? takes nothing else
@@ -74,7 +76,7 @@ func number(text string) (string, error) {
 	if len(strings.TrimPrefix(text, "-")) > 38 {
 		return "", errors.New("an integer may have at most 38 digits")
 	}
-	return "DECIMAL " + Literal(text), nil
+	return "DECIMAL " + sqlquote.Literal(text), nil
 }
 
 func array(items []any) (_ string, err error) {
@@ -110,10 +112,10 @@ func typed(object map[string]any) (string, error) {
 		}
 		return fmt.Sprintf("X'%x'", data), nil
 	case name == "json":
-		return "JSON " + Literal(text), nil
+		return "JSON " + sqlquote.Literal(text), nil
 	case strings.HasPrefix(name, "interval "):
-		return "INTERVAL " + Literal(text) + strings.TrimPrefix(name, "interval"), nil
+		return "INTERVAL " + sqlquote.Literal(text) + strings.TrimPrefix(name, "interval"), nil
 	}
 	name, err := sized(name, text)
-	return "CAST(" + Literal(text) + " AS " + name + ")", err
+	return "CAST(" + sqlquote.Literal(text) + " AS " + name + ")", err
 }

@@ -82,18 +82,6 @@ func unquote(token string) string {
 	return strings.ReplaceAll(token[1:len(token)-1], quote+quote, quote)
 }
 
-// Literal writes text as an SQL string.
-func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-
-// Name writes a dotted, quoted SQL name.
-func Name(parts ...string) string {
-	quoted := make([]string, len(parts))
-	for i, part := range parts {
-		quoted[i] = `"` + strings.ReplaceAll(part, `"`, `""`) + `"`
-	}
-	return strings.Join(quoted, ".")
-}
-
 // Trim drops a byte order mark and a final semicolon, which Trino refuses.
 func Trim(sql string) string {
 	sql = strings.TrimPrefix(sql, "\ufeff")

@@ -80,6 +80,9 @@ type overview struct {
 	LinkStepSeconds float64          `json:"link_step_seconds"`
 	LinkCap         float64          `json:"link_cap_bytes_per_second"`
 	Accounts        map[string]int64 `json:"accounts"`
+
+	// Mounts is for operators only, since even a share's name is kept from those who aren't granted it.
+	Mounts map[string]any `json:"mounts,omitempty"`
 }
 
 type cluster struct {
@@ -109,7 +112,9 @@ func (f *Front) overview(c *gin.Context) error {
 		o.UnderWay = append(o.UnderWay, brief(record))
 	}
 	slices.SortFunc(o.UnderWay, func(a, b audit.Record) int { return cmp.Or(a.Time.Compare(b.Time), strings.Compare(a.ID, b.ID)) })
-	if o.LinkBytes, o.Accounts = f.Link.Use(); !caller.Operator {
+	if o.LinkBytes, o.Accounts = f.Link.Use(); caller.Operator {
+		o.Mounts = f.Mounts()
+	} else {
 		maps.DeleteFunc(o.Accounts, func(account string, _ int64) bool { return account != caller.Account })
 	}
 	for _, health := range f.Queries.Clusters.Health() {

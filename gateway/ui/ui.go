@@ -43,7 +43,9 @@ type Reports struct{ Lag, Exports Report }
 
 // A Front is /ui, and the reports under /api/v1.
 type Front struct {
-	Reports   Reports
+	Reports Reports
+	// Mounts gives the status of each mount, by its prefix.
+	Mounts    func() map[string]any
 	Queries   *queries.Manager
 	Recent    *Recent
 	Link      *limits.Link

@@ -59,7 +59,9 @@ func Beside(cfg *config.Config, serve func(...gateway.Mount) error) error {
 	defer running.Wait()
 	defer stop()
 	running.Go(func() { server.Run(ctx) })
-	return serve(mount(server))
+	served := mount(server)
+	served.Status = func() any { return server.Status() }
+	return serve(served)
 }
 
 func forward(peers *replicas.Set, home string) http.HandlerFunc {

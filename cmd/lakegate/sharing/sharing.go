@@ -19,7 +19,7 @@ import (
 )
 
 func mount(handler http.Handler) gateway.Mount {
-	return gateway.Mount{Prefix: share.Prefix, Handler: handler, Public: true}
+	return gateway.Mount{Prefix: share.Prefix, Handler: handler}
 }
 
 // openShares completes a gate with the audit log and the server's address.

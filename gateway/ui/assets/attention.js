@@ -3,6 +3,7 @@ import { h } from "./dom.js";
 import { ago, bytes, count, duration, none, number, rate, shellWord, sum } from "./format.js";
 import { clustersOf, linkRates, underWay } from "./gateway.js";
 import { feeds, isTable, layerNames, worstFirst } from "./heat.js";
+import { sharedTables, shareState } from "./shares.js";
 import { badge, command, heading, icon, more } from "./widgets.js";
 
 const firstFindings = 5;
@@ -73,6 +74,9 @@ function* ofGateway(gateway) {
   for (const { replica, error } of gateway.down) yield { tone: "bad", word: "Unreachable", subject: "Gateway " + replica, lines: [error] };
   for (const cluster of clustersOf(gateway).filter((c) => !c.up && !c.draining)) {
     yield { tone: "bad", word: "Down", subject: "Trino " + cluster.name, lines: ["It fails its health check, and gets no queries. The gateway's log has the cause."] };
+  }
+  for (const table of sharedTables(gateway).filter((t) => t.problem)) {
+    yield { ...shareState(table), subject: "Share " + table.name, lines: [table.problem] };
   }
   for (const r of gateway.up.filter((r) => r.spool_bytes > 0.9 * r.spool_max_bytes)) {
     const lines = [`${bytes(r.spool_bytes)} of ${bytes(r.spool_max_bytes)} are in use. Raise gateway.spool.max_bytes, or lower its ttl.`];

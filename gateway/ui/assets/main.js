@@ -6,6 +6,7 @@ import { exportsOf } from "./exports.js";
 import { round } from "./format.js";
 import { link, queries, servers, underWay } from "./gateway.js";
 import { matrix } from "./matrix.js";
+import { shares } from "./shares.js";
 import { badge, icon } from "./widgets.js";
 
 const lagReport = (parameters) => call("../api/v1/lag?" + new URLSearchParams(parameters));
@@ -17,7 +18,7 @@ const feeds = {
   exports: new Feed(5000, () => call("../api/v1/exports"), received),
 };
 const feedNames = { gateway: "queries and clusters", lag: "delays", history: "history", exports: "exports" };
-const sections = { gateway: ["queries", "link", "servers"], lag: ["tiles", "attention", "matrix"], history: [], exports: ["exports"] };
+const sections = { gateway: ["queries", "link", "servers", "shares"], lag: ["tiles", "attention", "matrix"], history: [], exports: ["exports"] };
 const eachFeed = (act) => Object.values(feeds).forEach(act);
 
 // open has the tables whose way is shown, and more the lists and statements that are shown whole.
@@ -57,7 +58,7 @@ function draw() {
   show("attention", attention(found, state.choices));
   show("matrix", matrix(state));
   show("exports", exportsOf(state));
-  for (const [id, view] of Object.entries({ queries, link, servers })) show(id, gateway && view(state));
+  for (const [id, view] of Object.entries({ queries, link, servers, shares })) show(id, gateway && view(state));
   drawFreshness();
 }
 

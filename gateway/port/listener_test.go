@@ -1,7 +1,8 @@
-package gateway
+package port
 
 import (
 	"bufio"
+	"context"
 	"net"
 	"net/http"
 	"strings"
@@ -12,13 +13,14 @@ import (
 )
 
 func TestOnlyAFewRequestsMayBeInTheMiddleOfLargeHeaders(t *testing.T) {
-	socket, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	p, err := Open("127.0.0.1:0", TLS{}, nil)
 	require.NoError(t, err)
-	listener, server := bound(socket), newHTTPServer(http.NotFoundHandler())
-	go func() { _ = server.Serve(listener) }()
-	defer server.Close()
+	listener := p.listener.(*boundedListener)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	go func() { _ = p.Serve(ctx, http.NotFoundHandler(), time.Now) }()
 	begin := func(headerBytes int) net.Conn {
-		conn, err := net.Dial("tcp", socket.Addr().String())
+		conn, err := net.Dial("tcp", listener.Addr().String())
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 		_, err = conn.Write([]byte("GET / HTTP/1.1\r\nHost: x\r\nX: " + strings.Repeat("x", headerBytes)))
@@ -48,6 +50,6 @@ func TestOnlyAFewRequestsMayBeInTheMiddleOfLargeHeaders(t *testing.T) {
 	}
 	require.NoError(t, finish(waiting, time.Minute))
 	holds(listener.large, 0)
-	require.NoError(t, server.Close())
+	stop()
 	holds(listener.connections, 0)
 }

@@ -1,4 +1,4 @@
-package share
+package hints
 
 import (
 	"encoding/json"
@@ -38,7 +38,7 @@ func (p point) cmp(other point) int {
 	return strings.Compare(p.text, other.text)
 }
 
-// A span holds every value of a column in a piece, or the one that a literal stands for.
+// A span holds every value of a column in a file, or the one that a literal stands for.
 type span struct{ low, high point }
 
 func (s span) compare(op string, literal span) outcome {

@@ -1,4 +1,5 @@
-package share
+// Package hints tells, from a file's statistics, whether any of its rows can match the predicates of a Delta Sharing query.
+package hints
 
 import (
 	"encoding/json"
@@ -11,9 +12,9 @@ import (
 // maxHintNodes bounds the work of pruning. Hints beyond it are taken to match every row.
 const maxHintNodes = 2000
 
-// prune leaves out the pieces of which no row can match the hints, or that a limit doesn't need.
-// Whatever it doesn't understand keeps a piece in.
-func prune(pieces []*piece, fields []delta.Field, q queryRequest) []*piece {
+// Compile takes a query's jsonPredicateHints and predicateHints, and returns nil if there are none.
+// Whatever it doesn't understand may match.
+func Compile(fields []delta.Field, inJSON json.RawMessage, inSQL []string) (mayMatch func(statistics string) bool) {
 	c := compiler{columns: map[string]column{}, budget: maxHintNodes}
 	for _, field := range fields {
 		typ, _ := field.Type.(string)
@@ -21,28 +22,20 @@ func prune(pieces []*piece, fields []delta.Field, q queryRequest) []*piece {
 		c.columns[strings.ToLower(field.Name)] = column{field.Name, typ}
 	}
 	hints := node{Op: "and"}
-	if tree, given := jsonHint(q.JSONPredicateHints); given {
+	if tree, given := jsonHint(inJSON); given {
 		hints.Children = append(hints.Children, tree)
 	}
-	for _, text := range q.PredicateHints[:min(len(q.PredicateHints), maxHintNodes)] {
+	for _, text := range inSQL[:min(len(inSQL), maxHintNodes)] {
 		hints.Children = append(hints.Children, c.sqlHint(text))
 	}
-	if len(hints.Children) > 0 {
-		// A limit is of no use then: the bounds don't say how many rows of a piece match.
-		test := c.compile(hints)
-		return slices.DeleteFunc(slices.Clone(pieces), func(p *piece) bool {
-			var s stats
-			return json.Unmarshal([]byte(p.Stats), &s) == nil && !test(s).mayHold
-		})
+	if len(hints.Children) == 0 {
+		return nil
 	}
-	var rows int64
-	for i, p := range pieces {
-		if q.LimitHint != nil && *q.LimitHint >= 0 && rows >= *q.LimitHint {
-			return pieces[:i]
-		}
-		rows += p.Rows
+	test := c.compile(hints)
+	return func(statistics string) bool {
+		var s stats
+		return json.Unmarshal([]byte(statistics), &s) != nil || test(s).mayHold
 	}
-	return pieces
 }
 
 // A node is an operation of jsonPredicateHints. The zero node is one that isn't understood.
@@ -68,14 +61,14 @@ func jsonHint(raw json.RawMessage) (tree node, given bool) {
 	return tree, text != ""
 }
 
-// stats is what pruning uses of a piece's statistics.
+// stats is what pruning uses of a file's statistics.
 type stats struct {
 	NumRecords           int64
 	MinValues, MaxValues map[string]json.RawMessage
 	NullCount            map[string]int64
 }
 
-// An outcome says whether a predicate may be true of some row of a piece, and whether it may be false of some.
+// An outcome says whether a predicate may be true of some row of a file, and whether it may be false of some.
 // A row for which it is null counts for neither, so not is the swap of the two.
 type outcome struct{ mayHold, mayFail bool }
 

@@ -1,4 +1,4 @@
-package share
+package hints
 
 import (
 	"cmp"
@@ -16,29 +16,28 @@ import (
 	"lakegate/exporters/delta"
 )
 
-// pieceOf has the statistics of some rows of one column, c.
-func pieceOf(t *testing.T, typ iceberg.Type, values ...string) *piece {
+// statsOf has the statistics of some rows of one column, c.
+func statsOf(t *testing.T, typ iceberg.Type, values ...string) string {
 	var gathered delta.Stats
 	schema := iceberg.NewSchema(0, iceberg.NestedField{ID: 1, Name: "c", Type: typ})
 	gathered.Add(laketest.JSONBatch(t, schema, `[{"c": `+strings.Join(values, `}, {"c": `)+`}]`))
 	text, err := gathered.JSON()
 	require.NoError(t, err)
-	return &piece{Rows: int64(len(values)), Stats: text}
+	return text
 }
 
 func comparison(op, valueType, value string) node {
 	return node{Op: op, Children: []node{{Op: "column", Name: "C", ValueType: valueType}, {Op: "literal", Value: value, ValueType: valueType}}}
 }
 
-func kept(p *piece, deltaType string, hint any) bool {
-	q := queryRequest{}
+func kept(statistics, deltaType string, hint any) bool {
+	fields := []delta.Field{{Name: "c", Type: deltaType}}
 	if text, isSQL := hint.(string); isSQL {
-		q.PredicateHints = []string{text}
-	} else {
-		tree, _ := json.Marshal(hint)
-		q.JSONPredicateHints, _ = json.Marshal(string(tree))
+		return Compile(fields, nil, []string{text})(statistics)
 	}
-	return len(prune([]*piece{p}, []delta.Field{{Name: "c", Type: deltaType}}, q)) == 1
+	tree, _ := json.Marshal(hint)
+	quoted, _ := json.Marshal(string(tree))
+	return Compile(fields, quoted, nil)(statistics)
 }
 
 func TestHintsAtTheEdgesOfEachType(t *testing.T) {
@@ -79,12 +78,12 @@ func TestHintsAtTheEdgesOfEachType(t *testing.T) {
 		{types.Timestamp, "timestamp_ntz", []string{`"2024-01-01T00:00:00"`}, []any{comparison("equal", "timestamp", "2024-01-01T12:00:00Z")}, []any{comparison("equal", "timestamp", "2024-01-03T00:00:00Z")}},
 		{types.Bool, "boolean", []string{"true"}, []any{comparison("equal", "bool", "true")}, []any{"c IS NULL"}},
 	} {
-		p := pieceOf(t, c.typ, c.values...)
+		p := statsOf(t, c.typ, c.values...)
 		for _, hint := range c.keeps {
-			require.True(t, kept(p, c.deltaType, hint), "%v on %s", hint, p.Stats)
+			require.True(t, kept(p, c.deltaType, hint), "%v on %s", hint, p)
 		}
 		for _, hint := range c.prunes {
-			require.False(t, kept(p, c.deltaType, hint), "%v on %s", hint, p.Stats)
+			require.False(t, kept(p, c.deltaType, hint), "%v on %s", hint, p)
 		}
 	}
 }
@@ -143,7 +142,7 @@ func TestNoMatchingRowIsEverPruned(t *testing.T) {
 			}
 			texts, matches = append(texts, text), matches || says(value) == isTrue
 		}
-		if !kept(pieceOf(t, iceberg.PrimitiveTypes.Int32, texts...), "integer", hint) {
+		if !kept(statsOf(t, iceberg.PrimitiveTypes.Int32, texts...), "integer", hint) {
 			require.False(t, matches, "%+v on %v", hint, texts)
 			pruned++
 		}
@@ -151,12 +150,8 @@ func TestNoMatchingRowIsEverPruned(t *testing.T) {
 	require.Greater(t, pruned, 600)
 }
 
-func TestALimitCountsOnlyRowsThatAreSureToMatch(t *testing.T) {
-	p := pieceOf(t, iceberg.PrimitiveTypes.Int32, "1", "9")
-	count := func(limit int64, hints ...string) int {
-		return len(prune([]*piece{p, p, p}, []delta.Field{{Name: "c", Type: "integer"}}, queryRequest{LimitHint: &limit, PredicateHints: hints}))
-	}
-	require.Equal(t, []int{0, 1, 2, 3, 3, 3}, []int{count(0), count(2), count(3), count(99), count(-1), count(1, "c = 5")})
+func TestHintsBeyondTheBudgetMayMatch(t *testing.T) {
+	p := statsOf(t, iceberg.PrimitiveTypes.Int32, "1", "9")
 	wide := node{Op: "or", Children: append(slices.Repeat([]node{comparison("equal", "int", "0")}, maxHintNodes-1), comparison("equal", "int", "1"))}
-	require.True(t, kept(p, "integer", wide), "what lies beyond the budget may match")
+	require.True(t, kept(p, "integer", wide))
 }
