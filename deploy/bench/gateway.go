@@ -2,19 +2,14 @@ package bench
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"lakegate/deploy/link"
+	"lakegate/deploy/site"
 	"lakegate/gateway/client"
 	"lakegate/gateway/pages"
-	"lakegate/gateway/queries"
 )
 
 func init() {
@@ -24,54 +19,94 @@ func init() {
 	}))
 }
 
-// A gatewaySite adds a gateway without tokens, since stock clients send no password over plain HTTP.
+// A gatewaySite has the notebooks' Trino, and a gateway without tokens.
 type gatewaySite struct {
 	*notebookSite
-	open                 string // HOST:PORT
-	trinoPID, gatewayPID int
-	rows                 int64
+	site         *site.Site
+	direct, open front
+	trinoPID     int
+	rows         int64
 }
 
 func withGatewaySite(measure func(context.Context, *gatewaySite) error) benchmark {
-	return withNotebookSite(func(ctx context.Context, site *notebookSite) error {
-		p, out, err := site.spawn(exec.Command(site.run.Binary, "gateway", "--trino", "http://"+site.trino,
-			"--listen", "127.0.0.1:0", "--data-dir", filepath.Join(site.run.Dir, "open")), "open.log")
-		if err != nil {
-			return err
-		}
-		line, err := notebookLine(ctx, p, out)
-		if err != nil {
-			return err
-		}
-		s := &gatewaySite{notebookSite: site, trinoPID: site.pids[0], gatewayPID: p.PID()}
-		s.open = strings.TrimPrefix(strings.TrimSpace(line), "listening on http://")
-		if err := s.db.QueryRowContext(ctx, "SELECT count(*) FROM memory.default.lineitem").Scan(&s.rows); err != nil {
-			return err
-		}
-		return measure(ctx, s)
+	return withNotebookSite(func(ctx context.Context, notebooks *notebookSite) error {
+		return notebooks.run.onSite(func(at *site.Site) (err error) {
+			s := &gatewaySite{notebookSite: notebooks, site: at, direct: front{address: notebooks.trino}, trinoPID: notebooks.pids[0]}
+			if s.open, err = s.run.startOpenGateway(ctx, at, s.direct); err != nil {
+				return err
+			}
+			if err := s.db.QueryRowContext(ctx, "SELECT count(*) FROM memory.default.lineitem").Scan(&s.rows); err != nil {
+				return err
+			}
+			return measure(ctx, s)
+		})
 	})
 }
 
 func gatewayStock(ctx context.Context, s *gatewaySite) error {
+	peer, err := startTrinoGateway(ctx, s.site, s.direct)
+	if err != nil {
+		return err
+	}
 	reader, err := s.newReader(ctx)
 	if err != nil {
 		return err
 	}
-	direct := &notebookRead{name: "Trino's Python client, direct", way: "stock_client", server: s.trino, shape: link.VPN}
-	through := &notebookRead{name: "the same, through the gateway", way: "stock_client", server: s.open, shape: link.VPN}
-	results, err := s.run.Compare(ctx, s.contender(reader, direct), s.contender(reader, through))
+	direct, ours, theirs := &stockRead{front: s.direct}, &stockRead{front: s.open}, &stockRead{front: peer}
+	results, err := s.run.Compare(ctx,
+		direct.contender("Trino's Python client, direct", reader),
+		ours.contender("the same, through lakegate", reader),
+		theirs.contender("the same, through trino-gateway", reader))
 	if err != nil {
 		return err
 	}
 	s.run.Ratio("speed, to direct", results[0].Seconds, results[1].Seconds, AtLeast(1.2))
+	s.run.Ratio("speed, to trino-gateway", results[2].Seconds, results[1].Seconds, AtLeast(1))
+	s.run.Ratio("CPU, to trino-gateway's", results[1].CPUSeconds, results[2].CPUSeconds, Target{})
+	s.run.Ratio("memory, to trino-gateway's", results[1].PeakBytes, results[2].PeakBytes, Target{})
+	s.run.Figure("the client's own CPU, direct", median(direct.clientCPU), "s", Target{})
 	s.run.Figure("on the link, direct", median(direct.megabytes), "MB", Target{})
-	s.run.Figure("on the link, through the gateway", median(through.megabytes), "MB", Target{})
+	s.run.Figure("on the link, through lakegate", median(ours.megabytes), "MB", Target{})
+	s.run.Figure("on the link, through trino-gateway", median(theirs.megabytes), "MB", Target{})
 	return nil
+}
+
+// A stockRead takes lineitem into pandas over the VPN. Its trials have the CPU and memory of the proxy, if there is one.
+type stockRead struct {
+	front                front
+	megabytes, clientCPU []float64
+}
+
+func (r *stockRead) contender(name string, reader *notebookReader) Contender {
+	return Contender{name, func(ctx context.Context, t *Trial) error {
+		vpn, err := link.Open(r.front.address, link.VPN)
+		if err != nil {
+			return err
+		}
+		defer vpn.Close()
+		query := notebookQuery()
+		if t.Round == 0 {
+			query += " WHERE linenumber = 1" // a quarter of the rows is enough to warm up
+		}
+		var took notebookAnswer
+		err = t.Time(func() (err error) {
+			took, err = reader.ask(ctx, "stock_client", vpn.Addr(), query)
+			return err
+		}, r.front.pids...)
+		if err != nil {
+			return err
+		}
+		if counts := vpn.Counts(); t.Round > 0 {
+			r.megabytes, r.clientCPU = append(r.megabytes, float64(counts.ToClient+counts.ToServer)/1e6), append(r.clientCPU, took.CPU)
+		}
+		t.Answer, err = reader.summary(ctx)
+		return err
+	}}
 }
 
 // readPages fetches a result as Parquet, and checks its row count and each page's checksum.
 func (s *gatewaySite) readPages(ctx context.Context, sql string, rows int64) (bytes int64, err error) {
-	c, err := client.New(client.Options{URL: "http://" + s.open})
+	c, err := client.New(client.Options{URL: "http://" + s.open.address})
 	if err != nil {
 		return 0, err
 	}
@@ -95,7 +130,7 @@ func gatewayCPU(ctx context.Context, s *gatewaySite) error {
 			bytes, err := s.readPages(ctx, notebookQuery(), s.rows)
 			megabytes = append(megabytes, float64(bytes)/1e6)
 			return err
-		}, s.gatewayPID)
+		}, s.open.pids...)
 		t.Answer, trinoCPU = fmt.Sprint(s.rows), append(trinoCPU, CPUSeconds(s.trinoPID)-before)
 		return err
 	}})
@@ -114,77 +149,20 @@ func gatewayMemory(ctx context.Context, s *gatewaySite) error {
 	err := t.Time(func() error {
 		_, err := s.readPages(ctx, fmt.Sprint("SELECT * FROM tpch.sf100.lineitem LIMIT ", rows), rows)
 		return err
-	}, s.gatewayPID)
+	}, s.open.pids...)
 	if err == nil {
-		s.run.Figure("peak memory for ten times the rows", t.PeakBytes/1e6, "MB", AtMost(300))
+		s.run.Figure("peak memory for ten times the rows, in one trial", t.PeakBytes/1e6, "MB", AtMost(300))
 	}
 	return err
 }
 
 func gatewaySelectOne(ctx context.Context, s *gatewaySite) error {
-	var direct, paged []float64
-	_, err := s.run.Compare(ctx,
-		gatewayOverVPN("SELECT 1, Trino's protocol, direct", s.trino, gatewayFollowTrino, &direct),
-		gatewayOverVPN("SELECT 1, paged API", s.open, gatewayFollowPages, &paged))
+	direct := &shortRead{name: "SELECT 1, Trino's protocol, direct", front: s.direct, protocol: byTrinoProtocol}
+	paged := &shortRead{name: "SELECT 1, paged API", front: s.open, protocol: byPagedAPI}
+	_, err := s.run.Compare(ctx, direct.contender("SELECT 1", 1), paged.contender("SELECT 1", 1))
 	if err == nil {
-		s.run.Figure("round trips, direct", median(direct), "", Target{})
-		s.run.Figure("round trips, paged API", slices.Max(paged[1:]), "", AtMost(1))
+		s.run.Figure("round trips, direct", median(direct.trips), "", Target{})
+		s.run.Figure("round trips, paged API", slices.Max(paged.trips), "", AtMost(1))
 	}
 	return err
-}
-
-// A gatewayCall makes one request and decodes its reply.
-type gatewayCall func(method, url, body string, into any) error
-
-func gatewayOverVPN(name, server string, read func(base string, call gatewayCall) (string, error), trips *[]float64) Contender {
-	return Contender{Name: name, Run: func(ctx context.Context, t *Trial) error {
-		vpn, err := link.Open(server, link.VPN)
-		if err != nil {
-			return err
-		}
-		defer vpn.Close()
-		*trips = append(*trips, 0)
-		call := func(method, url, body string, into any) error {
-			(*trips)[len(*trips)-1]++
-			request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
-			if err != nil {
-				return err
-			}
-			request.Header.Set("X-Trino-User", "bench")
-			response, err := http.DefaultClient.Do(request)
-			if err != nil {
-				return err
-			}
-			defer response.Body.Close()
-			return json.NewDecoder(response.Body).Decode(into)
-		}
-		return t.Time(func() (err error) {
-			t.Answer, err = read("http://"+vpn.Addr(), call)
-			return err
-		})
-	}}
-}
-
-func gatewayFollowTrino(base string, call gatewayCall) (rows string, err error) {
-	for method, url, sql := http.MethodPost, base+"/v1/statement", "SELECT 1"; url != "" && err == nil; {
-		var reply struct {
-			NextURI string
-			Data    json.RawMessage
-		}
-		err = call(method, url, sql, &reply)
-		method, url, sql, rows = http.MethodGet, reply.NextURI, "", rows+string(reply.Data)
-	}
-	return rows, err
-}
-
-func gatewayFollowPages(base string, call gatewayCall) (rows string, err error) {
-	var report pages.Report
-	err = call(http.MethodPost, base+"/api/v1/queries", `{"sql": "SELECT 1", "format": "json"}`, &report)
-	for err == nil && (report.State == queries.Queued || report.State == queries.Running) {
-		err = call(http.MethodGet, base+"/api/v1/queries/"+report.ID, "", &report)
-	}
-	for _, page := range report.Pages {
-		rows += string(page.Data)
-	}
-	return rows, err
 }
