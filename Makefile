@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 STACK := go run ./deploy/cmd/stack
 BIN := $(CURDIR)/lakegate
 
-.PHONY: help build demo test test-go test-python lint lint-go lint-python lint-shell bench soak release stack prepare servers need-go need-conda
+.PHONY: help build demo test test-go test-python race fuzz lint lint-go lint-python lint-shell bench soak release stack prepare servers need-go need-conda
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -24,6 +24,16 @@ test-go: need-go
 
 test-python: need-go
 	bin=$$($(STACK) bin python) && LAKEGATE_BIN="$(BIN)" "$$bin/python" -m pytest notebooks
+
+# The tests that start the program get one that is built with the detector too, and ends at its first race.
+race: need-conda servers ## run the Go tests under the race detector, which needs a C compiler; PACKAGES=./bridge/... picks
+	CGO_ENABLED=1 go build -race -o "$(BIN)-race" ./cmd/lakegate
+	LAKEGATE_BIN="$(BIN)-race" GORACE=halt_on_error=1 $(STACK) run -- env CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout=90m $(or $(PACKAGES),./...)
+
+fuzz: need-go ## run each fuzz target for a minute, or FOR=10s
+	@git grep -oE '^func Fuzz\w+' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
+		echo "$$target in $$file"; go test -vet=off -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(or $(FOR),1m) "./$$(dirname "$$file")" || exit; \
+	done
 
 lint: lint-go lint-python lint-shell ## run golangci-lint, ruff, mypy and shellcheck
 
