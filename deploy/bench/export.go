@@ -101,6 +101,9 @@ func (b *exportBench) followChanges(ctx context.Context) error {
 	if err == nil {
 		err = chain.Load(ctx, rows)
 	}
+	if err == nil {
+		err = chain.Merge(ctx, writer, true)
+	}
 	if err != nil {
 		return err
 	}
