@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"lakegate/catalogs/pace"
 	"lakegate/catalogs/trust"
 	"lakegate/gateway/fault"
 )
@@ -72,23 +73,22 @@ func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, e
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 func (c *Client) retry(ctx context.Context, attempt func() (progressed bool, err error)) error {
-	const shortest = 50 * time.Millisecond
+	backoff := pace.Backoff{First: 50 * time.Millisecond, Longest: 2 * time.Second}
 	var failingSince time.Time
-	for pause := shortest; ; pause = min(2*pause, 2*time.Second) {
+	for {
 		progressed, err := attempt()
 		if err == nil {
 			return nil
 		}
 		if progressed || failingSince.IsZero() {
-			failingSince, pause = time.Now(), shortest
+			failingSince = time.Now()
+			backoff.Reset()
 		}
 		if ctx.Err() == nil && (!c.passing(err) || time.Since(failingSince) >= c.patience) {
 			return c.explain(err)
 		}
-		select {
-		case <-ctx.Done():
+		if backoff.Wait(ctx) != nil {
 			return errors.New("interrupted")
-		case <-time.After(pause):
 		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/go-faster/jx"
 
 	"lakegate/gateway/fault"
 	"lakegate/gateway/trino"
@@ -20,11 +19,11 @@ type columnar struct {
 	columns []trino.Column
 	builder *array.RecordBuilder
 	readers []reader
-	decoder jx.Decoder
+	scanner trino.Scanner
 	write   func(io.Writer, arrow.RecordBatch) error
 	page    bytes.Buffer
-	// expected is the last page's row count, until room has been made for as many in the next.
-	expected int
+	// last is the page before, until room has been made for as much in the open one.
+	last arrow.RecordBatch
 }
 
 func newColumnar(columns []trino.Column, write func(io.Writer, arrow.RecordBatch) error) (*columnar, error) {
@@ -51,41 +50,50 @@ func unsupported(column trino.Column, cause error) error {
 var errWidth = errors.New("a row from Trino doesn't have one value for each field")
 
 func (c *columnar) Append(row []byte) error {
-	if c.expected > 0 {
-		c.builder.Reserve(c.expected)
-		c.expected = 0
+	if c.last != nil {
+		c.makeRoom()
 	}
-	c.decoder.ResetBytes(row)
-	if i, err := readFields(&c.decoder, c.readers); err != nil && i < len(c.columns) {
+	c.scanner.Reset(row)
+	i, err := readFields(&c.scanner, c.readers)
+	if err != nil && i < len(c.columns) {
 		return unsupported(c.columns[i], err)
-	} else if err != nil {
-		return err
 	}
-	return nil
+	return err
+}
+
+// makeRoom spares the builders their doubling, which would copy and clear each value several times.
+func (c *columnar) makeRoom() {
+	c.builder.Reserve(int(c.last.NumRows()))
+	for i, column := range c.last.Columns() {
+		if texts, ok := column.(*array.String); ok {
+			c.builder.Field(i).(*array.StringBuilder).ReserveData(len(texts.ValueBytes()))
+		}
+	}
+	c.last = nil
 }
 
 // readFields reads an array with one value for each reader. With an error it says which.
-func readFields(d *jx.Decoder, readers []reader) (int, error) {
+func readFields(s *trino.Scanner, readers []reader) (int, error) {
+	before := byte('[')
 	for i, read := range readers {
-		if more, err := d.Elem(); err != nil || !more {
+		if !s.Take(before) {
 			return i, errWidth
 		}
-		if err := read(d); err != nil {
+		if err := read(s); err != nil {
 			return i, err
 		}
+		before = ','
 	}
-	if more, err := d.Elem(); err != nil || more {
+	if !s.Take(']') {
 		return len(readers), errWidth
 	}
 	return 0, nil
 }
 
 func (c *columnar) Seal() ([]byte, error) {
-	batch := c.builder.NewRecordBatch()
-	defer batch.Release()
-	c.expected = int(batch.NumRows())
+	c.last = c.builder.NewRecordBatch()
 	c.page.Reset()
-	err := c.write(&c.page, batch)
+	err := c.write(&c.page, c.last)
 	return c.page.Bytes(), err
 }
 

@@ -3,12 +3,16 @@ package encode
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/big"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/stretchr/testify/require"
@@ -43,6 +47,55 @@ func TestParquetEncodingsFollowTheData(t *testing.T) {
 		chunk, err := reader.MetaData().RowGroup(0).ColumnChunk(i)
 		require.NoError(t, err)
 		require.Contains(t, chunk.Encodings(), encoding)
+	}
+}
+
+func TestLabelsComeBackFromParquet(t *testing.T) {
+	encoder, err := New(Parquet, columnsOf("varchar"))
+	require.NoError(t, err)
+	random := rand.New(rand.NewPCG(3, 3))
+	// The first page chooses a dictionary. The others have only nulls, more labels than are looked up here, and few again.
+	for _, distinct := range []int{20, 0, 3 * maxLabels, 1} {
+		want := array.NewStringBuilder(memory.DefaultAllocator)
+		for range 4000 {
+			row := "[null]"
+			if n := random.IntN(distinct + 1); n == 0 {
+				want.AppendNull()
+			} else {
+				label := fmt.Sprintf("%x", rand.NewPCG(uint64(n), 0).Uint64())[:(n-1)%15]
+				want.Append(label)
+				row = `["` + label + `"]`
+			}
+			require.NoError(t, encoder.Append([]byte(row)))
+		}
+		page, err := encoder.Seal()
+		require.NoError(t, err)
+		table, _, err := readStored(t.Context(), page)
+		require.NoError(t, err)
+		require.True(t, array.Equal(want.NewArray(), table.Column(0).Data().Chunk(0)), distinct)
+		if distinct == 20 {
+			reader, err := file.NewParquetReader(bytes.NewReader(page))
+			require.NoError(t, err)
+			chunk, err := reader.MetaData().RowGroup(0).ColumnChunk(0)
+			require.NoError(t, err)
+			require.True(t, chunk.HasDictionaryPage())
+		}
+	}
+}
+
+func TestDoublesAgreeWithStrconv(t *testing.T) {
+	texts := []string{"0.0", "-0.0", "5", "5.", ".5", ".", "-.", "", "1.2.3", "1.0E7", "4.9E-324", "NaN", "-Infinity", "0.30000000000000004"}
+	random := rand.New(rand.NewPCG(4, 4))
+	for range 100_000 {
+		number := fmt.Sprintf("%019d", random.Int64())[random.IntN(19):]
+		point := random.IntN(len(number) + 1)
+		texts = append(texts, "-"[:random.IntN(2)]+number[:point]+"."+number[point:])
+	}
+	for _, text := range texts {
+		want, wantErr := strconv.ParseFloat(text, 64)
+		if got, err := parseDouble([]byte(text)); math.Float64bits(got) != math.Float64bits(want) || (err == nil) != (wantErr == nil) {
+			t.Fatalf("%q gives %v, %v", text, got, err)
+		}
 	}
 }
 

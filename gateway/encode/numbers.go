@@ -3,6 +3,7 @@ package encode
 import (
 	"bytes"
 	"errors"
+	"math"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -46,7 +47,25 @@ func parseInt[T int8 | int16 | int32 | int64](text []byte) (T, error) {
 	return T(n), nil
 }
 
-func parseDouble(text []byte) (float64, error) { return strconv.ParseFloat(string(text), 64) }
+// parseDouble reads a short plain number as one integer over a power of ten. A double holds both exactly,
+// so their quotient is rounded once, as strconv's answer is.
+func parseDouble(text []byte) (float64, error) {
+	const exactDigits = 15
+	number, sign := cutSign(text)
+	var n int64
+	point, plain := -1, len(number) > 1 && len(number) <= exactDigits+1
+	for i := 0; plain && i < len(number); i++ {
+		if digit := number[i] - '0'; digit <= 9 {
+			n = 10*n + int64(digit)
+		} else {
+			point, plain = i, point < 0 && number[i] == '.'
+		}
+	}
+	if !plain || point < 0 {
+		return strconv.ParseFloat(string(text), 64)
+	}
+	return float64(sign) * (float64(n) / math.Pow10(len(number)-point-1)), nil
+}
 
 func parseReal(text []byte) (float32, error) {
 	value, err := strconv.ParseFloat(string(text), 32)

@@ -19,8 +19,9 @@ const arrowSchemaKey = "ARROW:schema"
 
 // A parquetFile writes each batch as one row group.
 type parquetFile struct {
-	writer *pqarrow.FileWriter
-	stored *arrow.Schema
+	writer     *pqarrow.FileWriter
+	stored     *arrow.Schema
+	properties *parquet.WriterProperties
 }
 
 func parquetProperties(options ...parquet.WriterProperty) *parquet.WriterProperties {
@@ -32,8 +33,8 @@ func parquetProperties(options ...parquet.WriterProperty) *parquet.WriterPropert
 
 // newParquetFile starts a file of batches that have the schema. Close doesn't close w.
 func newParquetFile(w io.Writer, schema *arrow.Schema, options ...parquet.WriterProperty) (*parquetFile, error) {
-	stored := storedSchema(schema)
-	writer, err := pqarrow.NewFileWriter(stored, struct{ io.Writer }{w}, parquetProperties(options...), pqarrow.DefaultWriterProps())
+	stored, properties := storedSchema(schema), parquetProperties(options...)
+	writer, err := pqarrow.NewFileWriter(stored, struct{ io.Writer }{w}, properties, pqarrow.DefaultWriterProps())
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +44,7 @@ func newParquetFile(w io.Writer, schema *arrow.Schema, options ...parquet.Writer
 			err = writer.AppendKeyValueMetadata(arrowSchemaKey, base64.StdEncoding.EncodeToString(message.Bytes()))
 		}
 	}
-	return &parquetFile{writer, stored}, err
+	return &parquetFile{writer, stored, properties}, err
 }
 
 // Write adds a row group.
@@ -51,11 +52,19 @@ func (f *parquetFile) Write(batch arrow.RecordBatch) error {
 	if batch.NumRows() == 0 {
 		return nil
 	}
-	columns := make([]arrow.Array, batch.NumCols())
-	for i, column := range batch.Columns() {
-		columns[i] = array.MakeFromData(relabel(column.Data(), f.stored.Field(i).Type))
+	if err := f.writer.NewRowGroupChecked(); err != nil {
+		return err
 	}
-	return f.writer.Write(array.NewRecordBatch(f.stored, columns, batch.NumRows()))
+	for i, column := range batch.Columns() {
+		field := f.stored.Field(i)
+		if column = array.MakeFromData(relabel(column.Data(), field.Type)); f.properties.DictionaryEnabledFor(field.Name) {
+			column = asLabels(column)
+		}
+		if err := f.writer.WriteColumnData(column); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close writes the footer.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 )
@@ -18,20 +19,41 @@ const (
 	retrialRows = 2 << 20
 )
 
-// candidates lists, for each physical type, the encodings that Spark and old pyarrows read too.
-var candidates = map[parquet.Type][]parquet.Encoding{
-	parquet.Types.Int32:             {parquet.Encodings.Plain, parquet.Encodings.RLEDict, parquet.Encodings.DeltaBinaryPacked},
-	parquet.Types.Int64:             {parquet.Encodings.Plain, parquet.Encodings.RLEDict, parquet.Encodings.DeltaBinaryPacked},
-	parquet.Types.Float:             {parquet.Encodings.Plain, parquet.Encodings.RLEDict, parquet.Encodings.ByteStreamSplit},
-	parquet.Types.Double:            {parquet.Encodings.Plain, parquet.Encodings.RLEDict, parquet.Encodings.ByteStreamSplit},
-	parquet.Types.ByteArray:         {parquet.Encodings.Plain, parquet.Encodings.RLEDict, parquet.Encodings.DeltaLengthByteArray},
-	parquet.Types.FixedLenByteArray: {parquet.Encodings.Plain, parquet.Encodings.RLEDict},
+// A form is one way to store a column. Its level is zstd's, or 0 for no compression.
+type form struct {
+	encoding parquet.Encoding
+	level    int
 }
+
+func at(level int, encodings ...parquet.Encoding) (all []form) {
+	for _, encoding := range encodings {
+		all = append(all, form{encoding, level})
+	}
+	return all
+}
+
+var (
+	plain, dictionary = parquet.Encodings.Plain, parquet.Encodings.RLEDict
+
+	integerForms = at(3, plain, dictionary, parquet.Encodings.DeltaBinaryPacked)
+	// Floats have few long repeats, so the quickest level also makes them smallest.
+	floatForms = at(1, plain, dictionary, parquet.Encodings.ByteStreamSplit)
+
+	// candidates lists, for each physical type, the encodings that Spark and old pyarrows read too.
+	candidates = map[parquet.Type][]form{
+		parquet.Types.Int32:             integerForms,
+		parquet.Types.Int64:             integerForms,
+		parquet.Types.Float:             floatForms,
+		parquet.Types.Double:            floatForms,
+		parquet.Types.ByteArray:         at(3, plain, dictionary, parquet.Encodings.DeltaLengthByteArray),
+		parquet.Types.FixedLenByteArray: at(3, plain, dictionary),
+	}
+)
 
 const mostCandidates = 3
 
-// A choice gives columns, by their Parquet path, an encoding. The others are plain.
-type choice map[string]parquet.Encoding
+// A choice gives columns, by their Parquet path, a form. The others are plain and compressed.
+type choice map[string]form
 
 // parquetPages picks each column's encoding by writing a sample in every candidate and keeping the smallest.
 type parquetPages struct {
@@ -55,11 +77,16 @@ func (p *parquetPages) write(w io.Writer, batch arrow.RecordBatch) (err error) {
 func (c choice) write(w io.Writer, batch arrow.RecordBatch) (*metadata.FileMetaData, error) {
 	// A page is read whole, so statistics would be of no use.
 	options := []parquet.WriterProperty{parquet.WithStats(false), parquet.WithDictionaryDefault(false)}
-	for path, encoding := range c {
-		if encoding == parquet.Encodings.RLEDict {
+	for path, form := range c {
+		if form.level == 0 {
+			options = append(options, parquet.WithCompressionFor(path, compress.Codecs.Uncompressed))
+		} else {
+			options = append(options, parquet.WithCompressionLevelFor(path, form.level))
+		}
+		if form.encoding == dictionary {
 			options = append(options, parquet.WithDictionaryFor(path, true))
 		} else {
-			options = append(options, parquet.WithEncodingFor(path, encoding))
+			options = append(options, parquet.WithEncodingFor(path, form.encoding))
 		}
 	}
 	file, err := newParquetFile(w, batch.Schema(), options...)
@@ -83,20 +110,23 @@ func choose(sample arrow.RecordBatch) (choice, error) {
 	best, least := choice{}, map[string]int64{}
 	for round := range mostCandidates {
 		trial := choice{}
-		for path, encodings := range options {
-			trial[path] = encodings[min(round, len(encodings)-1)]
+		for path, forms := range options {
+			trial[path] = forms[min(round, len(forms)-1)]
 		}
 		written, err := trial.write(io.Discard, sample)
 		if err != nil {
 			return nil, err
 		}
-		for path := range trial {
+		for path, form := range trial {
 			chunk, err := written.RowGroup(0).ColumnChunk(slices.Index(paths, path))
 			if err != nil {
 				return nil, err
 			}
 			if size := chunk.TotalCompressedSize(); round == 0 || size < least[path] {
-				best[path], least[path] = trial[path], size
+				if 100*size > 98*chunk.TotalUncompressedSize() {
+					form.level = 0 // so small a saving isn't worth either side's time
+				}
+				best[path], least[path] = form, size
 			}
 		}
 	}
@@ -104,18 +134,18 @@ func choose(sample arrow.RecordBatch) (choice, error) {
 }
 
 // leaves returns the Parquet columns' paths in order, and the candidates of those that have a choice.
-func leaves(schema *arrow.Schema) (paths []string, options map[string][]parquet.Encoding, err error) {
+func leaves(schema *arrow.Schema) (paths []string, options map[string][]form, err error) {
 	stored, err := pqarrow.ToParquet(storedSchema(schema), parquetProperties(), pqarrow.DefaultWriterProps())
 	if err != nil {
 		return nil, nil, err
 	}
-	options = map[string][]parquet.Encoding{}
+	options = map[string][]form{}
 	for i := range stored.NumColumns() {
 		column := stored.Column(i)
 		if slices.Contains(paths, column.Path()) {
 			delete(options, column.Path()) // the column "a.b" and the field b of a can't be told apart
-		} else if encodings := candidates[column.PhysicalType()]; encodings != nil {
-			options[column.Path()] = encodings
+		} else if forms := candidates[column.PhysicalType()]; forms != nil {
+			options[column.Path()] = forms
 		}
 		paths = append(paths, column.Path())
 	}

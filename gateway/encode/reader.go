@@ -8,36 +8,28 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/go-faster/jx"
 
 	"lakegate/gateway/trino"
 )
 
-// A reader appends the decoder's next value to one builder.
-type reader func(*jx.Decoder) error
+// A reader appends the scanner's next value to one builder.
+type reader func(*trino.Scanner) error
 
 // A parser appends a scalar from its text, which is how both values and a map's keys come.
 type parser func(text []byte) error
 
 // newReader takes a builder of arrowType(t).
 func newReader(t trino.Type, builder array.Builder) reader {
-	if read := nestedReader(t, builder); read != nil {
-		return func(d *jx.Decoder) error {
-			if d.Next() == jx.Null {
-				builder.AppendNull()
-				return d.Null()
-			}
-			return read(d)
-		}
-	}
-	parse := newParser(t, builder)
-	return func(d *jx.Decoder) error {
-		kind := d.Next()
-		if kind == jx.Null {
+	read, parse := nestedReader(t, builder), newParser(t, builder)
+	return func(s *trino.Scanner) error {
+		if s.Null() {
 			builder.AppendNull()
-			return d.Null()
+			return nil
 		}
-		text, err := valueText(d, kind)
+		if read != nil {
+			return read(s)
+		}
+		text, err := s.Text()
 		if err != nil {
 			return err
 		}
@@ -49,9 +41,9 @@ func nestedReader(t trino.Type, builder array.Builder) reader {
 	switch b := builder.(type) {
 	case *array.ListBuilder:
 		element := newReader(t.Fields[0].Type, b.ValueBuilder())
-		return func(d *jx.Decoder) error {
+		return func(s *trino.Scanner) error {
 			b.Append(true)
-			return d.Arr(element)
+			return s.Array(element)
 		}
 	case *array.MapBuilder:
 		return mapReader(t, b)
@@ -60,9 +52,9 @@ func nestedReader(t trino.Type, builder array.Builder) reader {
 		for i, field := range t.Fields {
 			fields[i] = newReader(field.Type, b.FieldBuilder(i))
 		}
-		return func(d *jx.Decoder) error {
+		return func(s *trino.Scanner) error {
 			b.Append(true)
-			_, err := readFields(d, fields)
+			_, err := readFields(s, fields)
 			return err
 		}
 	}
@@ -71,15 +63,15 @@ func nestedReader(t trino.Type, builder array.Builder) reader {
 
 func mapReader(t trino.Type, b *array.MapBuilder) reader {
 	key, value := newParser(t.Fields[0].Type, b.KeyBuilder()), newReader(t.Fields[1].Type, b.ItemBuilder())
-	entry := func(d *jx.Decoder, text []byte) error {
+	entry := func(s *trino.Scanner, text []byte) error {
 		if err := key(text); err != nil {
 			return err
 		}
-		return value(d)
+		return value(s)
 	}
-	return func(d *jx.Decoder) error {
+	return func(s *trino.Scanner) error {
 		b.Append(true)
-		return d.ObjBytes(entry)
+		return s.Object(entry)
 	}
 }
 

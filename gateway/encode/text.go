@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"sync"
 
-	"github.com/go-faster/jx"
 	"github.com/klauspost/compress/zstd"
+
+	"lakegate/gateway/trino"
 )
 
 // jsonPages joins the rows as they came.
@@ -48,7 +49,7 @@ func (s *segments) Seal() ([]byte, error) {
 
 type csvPages struct {
 	page    []byte
-	decoder jx.Decoder
+	scanner trino.Scanner
 }
 
 func newCSVPages(names []string) *csvPages {
@@ -62,21 +63,21 @@ func newCSVPages(names []string) *csvPages {
 }
 
 func (c *csvPages) Append(row []byte) error {
-	c.decoder.ResetBytes(row)
-	err := c.decoder.Arr(c.field)
+	c.scanner.Reset(row)
+	err := c.scanner.Array(c.field)
 	c.endLine()
 	return err
 }
 
-func (c *csvPages) field(d *jx.Decoder) error {
-	kind := d.Next()
-	text, err := valueText(d, kind)
-	switch kind {
-	case jx.Null:
-	case jx.Number, jx.Bool:
-		c.page = append(c.page, text...)
-	default:
+func (c *csvPages) field(s *trino.Scanner) error {
+	first := s.Peek()
+	text, err := s.Text()
+	switch first {
+	case 'n': // null
+	case '"', '[', '{':
 		c.quote(text)
+	default:
+		c.page = append(c.page, text...)
 	}
 	c.page = append(c.page, ',')
 	return err
@@ -97,12 +98,4 @@ func (c *csvPages) Seal() ([]byte, error) {
 	page := c.page
 	c.page = c.page[:0]
 	return page, nil
-}
-
-// valueText returns a string's content, or any other value's JSON.
-func valueText(d *jx.Decoder, kind jx.Type) ([]byte, error) {
-	if kind == jx.String {
-		return d.StrBytes()
-	}
-	return d.Raw()
 }

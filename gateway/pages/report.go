@@ -73,10 +73,8 @@ func report(c *gin.Context, q *queries.Query, from int, wait time.Duration) erro
 	if err != nil {
 		return err
 	}
-	if r.Error != nil || r.PageCount == 0 || (r.PageCount == 1 && from == 0 && r.Pages[0].Data != nil) {
-		if status.State.Ended() {
-			q.Delivered()
-		}
+	if whole := r.PageCount == 0 || (r.PageCount == 1 && from == 0 && r.Pages[0].Data != nil); whole && status.State.Ended() {
+		q.Delivered()
 	}
 	c.Header("Content-Type", "application/json")
 	wire.Send(c.Writer, c.Request, wire.Text, func(w io.Writer) error { return json.NewEncoder(w).Encode(r) })

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"lakegate/catalogs/pace"
 	"lakegate/gateway/access"
 	"lakegate/gateway/audit"
 	"lakegate/gateway/clusters"
@@ -227,10 +228,9 @@ func (m *Manager) Drain(ctx context.Context) {
 	m.mu.Lock()
 	m.draining = true
 	m.mu.Unlock()
-	for ctx.Err() == nil && slices.ContainsFunc(m.all(), (*Query).inUse) {
-		select {
-		case <-ctx.Done():
-		case <-time.After(50 * time.Millisecond):
+	for slices.ContainsFunc(m.all(), (*Query).inUse) {
+		if pace.Sleep(ctx, 50*time.Millisecond) != nil {
+			break
 		}
 	}
 	remaining := m.all()

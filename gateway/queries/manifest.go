@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"lakegate/catalogs/stored"
 	"lakegate/gateway/audit"
 	"lakegate/gateway/fault"
 	"lakegate/gateway/sqltext"
@@ -41,28 +42,28 @@ func (m *Manager) restore() error {
 }
 
 func (m *Manager) restoreOne(id string) error {
-	var stored manifest
+	var found manifest
 	data, expires, err := m.Spool.Manifest(id)
 	if err == nil {
-		err = json.Unmarshal(data, &stored)
+		err = json.Unmarshal(data, &found)
 	}
-	if stored.Format > manifestFormat {
-		return fmt.Errorf("the spool's result %s has format %d, and this lakegate reads up to %d: upgrade lakegate, or empty the spool", id, stored.Format, manifestFormat)
+	if err := stored.CheckFormat("the spool's result "+id, found.Format, manifestFormat); err != nil {
+		return fmt.Errorf("%w, or empty the spool", err)
 	}
-	if err != nil || stored.Spec.ID != id {
+	if err != nil || found.Spec.ID != id {
 		return m.Spool.Discard(id)
 	}
-	q := m.newQuery(stored.Spec, stored.Status)
+	q := m.newQuery(found.Spec, found.Status)
 	q.used = expires.Add(-m.TTL)
 	q.delivered = q.API == Paged || time.Until(expires) <= min(deliveredTTL, m.TTL/2)
 	if q.delivered && q.API == Stock {
 		q.used = expires.Add(-min(m.TTL, deliveredTTL))
 	}
 	close(q.done)
-	if lost := q.adoptPages(); stored.Pending != nil || lost {
+	if lost := q.adoptPages(); found.Pending != nil || lost {
 		q.status.fail(q.explain(errInterrupted, true))
-		if stored.Pending != nil {
-			m.Record(q.complete(*stored.Pending, q.status))
+		if found.Pending != nil {
+			m.Record(q.complete(*found.Pending, q.status))
 		}
 		// Removing the folder also takes the pages that the manifest doesn't list.
 		if err := q.folder.Remove(); err != nil {

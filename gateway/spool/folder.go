@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"lakegate/catalogs/stored"
 	"lakegate/gateway/limits"
 )
 
@@ -55,23 +56,15 @@ func (f *Folder) SaveManifest(data []byte, expires time.Time, durable bool) erro
 		err = os.Chtimes(draft, time.Time{}, expires)
 	}
 	if err == nil && durable {
-		err = syncPath(draft)
+		err = stored.Sync(draft)
 	}
 	if err == nil {
 		err = os.Rename(draft, filepath.Join(f.dir, manifestFile))
 	}
 	if err == nil && durable {
-		err = errors.Join(syncPath(f.dir), syncPath(f.spool.dir))
+		err = errors.Join(stored.Sync(f.dir), stored.Sync(f.spool.dir))
 	}
 	return f.explain(err)
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }
 
 func (f *Folder) explain(err error) error {

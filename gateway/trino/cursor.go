@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"lakegate/catalogs/pace"
 	"lakegate/gateway/fault"
 )
 
@@ -63,7 +64,8 @@ func (c *Cursor) Close() {
 
 func (c *Cursor) exchange(ctx context.Context, hurry func() bool, method, uri string, header http.Header, body string) (*Reply, error) {
 	began := time.Now()
-	for pause := 25 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	backoff := pace.Backoff{First: 25 * time.Millisecond, Longest: time.Second}
+	for {
 		reply, err := c.once(ctx, method, uri, header, body)
 		if err == nil {
 			c.next = reply.NextURI
@@ -75,10 +77,8 @@ func (c *Cursor) exchange(ctx context.Context, hurry func() bool, method, uri st
 		if ctx.Err() == nil && time.Since(began) > patience(err, hurry) {
 			return nil, fault.New(fault.Unavailable, "Trino doesn't answer: %v", err)
 		}
-		select {
-		case <-ctx.Done():
+		if backoff.Wait(ctx) != nil {
 			return nil, context.Cause(ctx)
-		case <-time.After(pause):
 		}
 	}
 }

@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/go-faster/jx"
-
 	"lakegate/gateway/fault"
 )
 
@@ -44,52 +42,51 @@ func (r *Reply) Release() {
 
 func (r *Reply) parse() error {
 	r.Rows = r.memory.rows
-	err := jx.DecodeBytes(r.memory.body.Bytes()).ObjBytes(r.field)
+	var s Scanner
+	s.Reset(r.memory.body.Bytes())
+	err := s.Object(r.field)
 	if err == nil && (r.ID == "" || r.Stats == nil) {
 		return errors.New("it has no id or no stats")
 	}
 	return err
 }
 
-func (r *Reply) field(d *jx.Decoder, key []byte) (err error) {
-	if d.Next() == jx.Null {
-		return d.Null()
+func (r *Reply) field(s *Scanner, key []byte) error {
+	if s.Null() {
+		return nil
 	}
-	switch string(key) {
-	case "id":
-		r.ID, err = d.Str()
-	case "nextUri":
-		r.NextURI, err = d.Str()
-	case "partialCancelUri":
-		r.PartialCancelURI, err = d.Str()
-	case "updateType":
-		r.UpdateType, err = d.Str()
-	case "updateCount":
-		r.UpdateCount = new(int64)
-		*r.UpdateCount, err = d.Int64()
-	case "columns":
-		r.Columns, err = copyValue(d)
-	case "stats":
-		r.Stats, err = copyValue(d)
-	case "warnings":
-		r.Warnings, err = copyValue(d)
-	case "error":
-		r.Error, err = copyValue(d)
-	case "data":
-		err = d.Arr(func(d *jx.Decoder) error {
-			row, err := d.Raw()
+	if string(key) == "data" {
+		return s.Array(func(s *Scanner) error {
+			row, err := s.Raw()
 			r.Rows = append(r.Rows, row)
 			return err
 		})
-	default:
-		err = d.Skip()
+	}
+	value, err := s.checked()
+	if err != nil {
+		return err
+	}
+	switch string(key) {
+	case "id":
+		err = json.Unmarshal(value, &r.ID)
+	case "nextUri":
+		err = json.Unmarshal(value, &r.NextURI)
+	case "partialCancelUri":
+		err = json.Unmarshal(value, &r.PartialCancelURI)
+	case "updateType":
+		err = json.Unmarshal(value, &r.UpdateType)
+	case "updateCount":
+		err = json.Unmarshal(value, &r.UpdateCount)
+	case "columns":
+		r.Columns = bytes.Clone(value)
+	case "stats":
+		r.Stats = bytes.Clone(value)
+	case "warnings":
+		r.Warnings = bytes.Clone(value)
+	case "error":
+		r.Error = bytes.Clone(value)
 	}
 	return err
-}
-
-func copyValue(d *jx.Decoder) (json.RawMessage, error) {
-	raw, err := d.Raw()
-	return bytes.Clone(raw), err
 }
 
 // Failure returns the query's error, or nil.
