@@ -1,16 +1,18 @@
 """Values keep their meaning on the way to Trino and back."""
 
 import datetime as dt
+import itertools
 import math
 import uuid
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import lakegate
-from lakegate._convert import to_rows
+from lakegate._convert import to_pandas, to_rows
 
 UTC = dt.timezone.utc
 
@@ -89,6 +91,28 @@ def test_a_null_on_a_late_page_decides_the_dtype(conn):
     column = conn.sql(text).to_pandas()["n"]
     assert (column.dtype, column[0], column.iloc[-1] is pd.NA) == ("Int64", 9007199254740993, True)
     assert column.index.equals(pd.RangeIndex(60175))
+
+
+def test_pages_of_any_size_join_as_one_page_converts():
+    count = 300
+    table = pa.table(
+        {
+            "whole": range(count),
+            "late_null": [None if n == 200 else n for n in range(count)],
+            "flag": [None if n == 150 else n % 2 == 0 for n in range(count)],
+            "real": pa.array([None if n % 7 == 0 else n / 2 for n in range(count)], pa.float32()),
+            "text": [None if n < 10 else str(n) for n in range(count)],
+            "day": [dt.date(2000 + n, 1, 1) for n in range(count)],
+            "moment": [dt.datetime(2000 + n, 1, 1, tzinfo=UTC) for n in range(count)],
+            "pair": [[n, None] for n in range(count)],
+            "nothing": pa.nulls(count),
+        }
+    )
+    pages = [table[start:stop] for start, stop in itertools.pairwise([0, 0, 1, 10, 100, 101, 190, 299, count])]
+    joined = to_pandas(pages)
+    pd.testing.assert_frame_equal(joined, to_pandas([table]))
+    assert joined["late_null"].tolist() == [pd.NA if n == 200 else n for n in range(count)]
+    assert joined["pair"].tolist() == table["pair"].to_pylist()
 
 
 def test_a_frame_can_be_changed(conn):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -70,30 +71,64 @@ def _with_dicts(value: Any, kind: pa.DataType) -> Any:
 
 
 def to_pandas(pages: Iterable[pa.Table]) -> pd.DataFrame:
-    """Make a page's Python objects, which is the slow part, while later pages are still on their way.
-
-    Other columns wait for the last page, where one null or one distant year may yet decide their dtype.
-    """
+    """Convert and place each page while later ones are on their way, so that little is left after the last."""
     import pandas as pd
 
-    parts: dict[str, list[Any]] = {}
+    columns: defaultdict[str, _Column] = defaultdict(_Column)
     for page in pages:
-        for name, column in zip(page.column_names, page.columns, strict=True):
+        for name, piece in zip(page.column_names, page.columns, strict=True):
             with converting(name, "pandas"):
-                parts.setdefault(name, []).append(_series(column) if _makes_objects(column.type) else column)
-    columns = {}
-    for name in list(parts):
-        pieces = parts.pop(name)
-        if isinstance(pieces[0], pd.Series):
-            columns[name] = pd.concat(pieces, ignore_index=True)
-            continue
+                columns[name].add(piece)
+    finished = {}
+    for name in list(columns):
         with converting(name, "pandas"):
-            columns[name] = _series(pa.chunked_array([c for piece in pieces for c in piece.chunks], pieces[0].type))
-    return pd.DataFrame(columns, copy=False)
+            finished[name] = columns.pop(name).finish()
+    return pd.DataFrame(finished, copy=False)
 
 
-def _makes_objects(kind: pa.DataType) -> bool:
-    return not pa.types.is_primitive(kind) or pa.types.is_date(kind) or pa.types.is_time(kind)
+class _Column:
+    """Gathers one pandas column in a NumPy array that grows."""
+
+    def __init__(self) -> None:
+        self._values: Any = None
+        self._count = 0
+        # These come after the values, and wait for the last page, where a null or a distant year may decide the dtype.
+        self._waiting: list[pa.ChunkedArray] = []
+
+    def add(self, piece: pa.ChunkedArray) -> None:
+        if self._waiting or not _fits_numpy(piece):
+            self._waiting.append(piece)
+            return
+        values = _series(piece).to_numpy()
+        start, self._count = self._count, self._count + len(values)
+        if self._values is None:
+            self._values = values.copy()
+            return
+        if self._count > len(self._values):
+            # Unlike joining arrays, this touches none of the objects that they hold. No view of the array exists.
+            self._values.resize(self._count + self._count // 8, refcheck=False)
+        self._values[start : self._count] = values
+
+    def finish(self) -> Any:
+        import pandas as pd
+
+        if self._values is not None:
+            self._values.resize(self._count, refcheck=False)
+        if not self._waiting:
+            return pd.Series(self._values, dtype=self._values.dtype, copy=False)
+        kind = self._waiting[0].type
+        first = [pa.array(self._values, kind)] if self._count else []
+        return _series(pa.chunked_array(first + [chunk for piece in self._waiting for chunk in piece.chunks], kind))
+
+
+def _fits_numpy(piece: pa.ChunkedArray) -> bool:
+    kind = piece.type
+    if pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        return not piece.null_count
+    if pa.types.is_string(kind):
+        # pandas 3 keeps text in Arrow's memory.
+        return bool(piece[:1].to_pandas().dtype == object)
+    return not (pa.types.is_timestamp(kind) or pa.types.is_duration(kind))
 
 
 def _series(column: pa.ChunkedArray) -> Any:
