@@ -1,7 +1,10 @@
 """The data source on real Spark. A test that takes `spark` runs on classic Spark and through Spark Connect."""
 
 import datetime as dt
+import importlib
 import pickle
+import sys
+import zipfile
 from decimal import Decimal
 
 import pyarrow as pa
@@ -10,6 +13,8 @@ from pyspark.errors import PySparkException
 
 from lakegate._spark import reader
 from lakegate._spark.source import LakegateSource
+from lakegate._spark.worker import speed_up_next_call
+from servers import unique
 from statements import FAILS_LATE, WIDE, WIDE_ROWS, marked
 
 COLUMNS = [
@@ -154,6 +159,24 @@ def test_a_nanosecond_is_not_rounded_away(options):
     reading, shares = planned(**options, query="SELECT TIMESTAMP '2024-01-01 00:00:00.000000001' AS fine")
     with pytest.raises(Exception, match="column 'fine' has a value that Spark can't hold"):
         list(reading.read(shares[0]))
+
+
+def test_a_worker_keeps_one_finder_for_an_archive_and_still_sees_it_change(tmp_path, monkeypatch):
+    archive, package = tmp_path / "code.zip", unique("zipped")
+
+    def add(module):
+        with zipfile.ZipFile(archive, "a") as entries:
+            entries.writestr(f"{package}/{module}.py", "")
+
+    add("__init__")
+    add("early")
+    monkeypatch.syspath_prepend(archive)
+    importlib.import_module(f"{package}.early")
+    speed_up_next_call()
+    assert [path for path in sys.path_importer_cache if path.startswith(str(archive))] == [str(archive)]
+    add("late")
+    importlib.invalidate_caches()
+    importlib.import_module(f"{package}.late")
 
 
 def test_all_wrong_options_are_named_at_once():

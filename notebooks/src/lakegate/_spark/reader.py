@@ -22,7 +22,7 @@ from lakegate._transport import Route, Transport
 _DEFAULT_PARTITIONS = 8
 _PAGES_AHEAD = 3
 # Where the tasks of a query that still runs begin. The runs grow, since nobody knows yet how many pages will come,
-# and they are few, since even an empty task costs a Python worker a tenth of a second.
+# and they are few, since even an empty task costs a Python worker a twentieth of a second.
 _OPEN_BOUNDS = (0, 4, 12, 36, 108, 324, 972, sys.maxsize)
 # Databricks Runtime 15.4 has data sources, but takes only rows from them. This class came after Arrow batches did.
 TAKES_ARROW = hasattr(datasource, "DataSourceArrowWriter")

@@ -20,6 +20,7 @@ from lakegate._retry import Watch
 from lakegate._spark import reader
 from lakegate._spark.filters import Predicate, predicate
 from lakegate._spark.schema import spark_schema
+from lakegate._spark.worker import speed_up_next_call
 
 _SUBJECTS = ("query", "table", "query_id")
 _CONNECTION = ("url", "token", "ca", "catalog", "schema")
@@ -38,6 +39,7 @@ class LakegateSource(DataSource):
 
     def __init__(self, options: dict[str, str]) -> None:
         super().__init__(options)
+        speed_up_next_call()
         self._plan = Plan({name.lower(): value for name, value in options.items()}, self.bound)
 
     def schema(self) -> StructType:
@@ -113,6 +115,7 @@ class Reader(DataSourceReader):
         self._predicates: list[Predicate] = []
 
     def partitions(self) -> list[InputPartition]:
+        speed_up_next_call()
         query = self._plan.run(self._predicates)
         shares = reader.split(query, self._plan.partitions)
         if [column.type for column in query.columns] != list(self._plan.types.values()):
@@ -121,6 +124,7 @@ class Reader(DataSourceReader):
 
     def read(self, partition: InputPartition) -> Iterator[Any]:
         assert isinstance(partition, reader.Share)
+        speed_up_next_call()
         return reader.read(partition, self._plan.schema.fieldNames())
 
 
