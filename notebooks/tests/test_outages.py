@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -9,7 +10,7 @@ import pytest
 
 import lakegate
 from faults import Relay, scripted
-from lakegate import _retry
+from lakegate import _retry, _run
 from servers import Gateway, eventually, free_port
 from statements import WIDE, marked
 
@@ -118,6 +119,21 @@ def test_a_read_outlives_the_gateways_process(stack, tmp_path, wide):
             assert reading.result().sort_by("n").equals(wide[1].sort_by("n"))
     finally:
         own.kill()
+
+
+@pytest.mark.parametrize(("code", "runs"), [("interrupted", 3), ("spool_full", 1)])
+def test_a_query_is_run_again_only_if_that_may_help(monkeypatch, code, runs):
+    monkeypatch.setattr(_run, "_RERUN_PAUSE", 0)
+    failed = {"id": "q", "state": "failed", "pages": [], "error": {"code": code, "message": "no", "retryable": True}}
+    statements = []
+
+    def answer(_, body):
+        statements.append(body)
+        return 200, json.dumps(failed).encode(), {}
+
+    with scripted(answer) as url, pytest.raises(lakegate.QueryError, match=code):
+        lakegate.connect(url).sql("SELECT 1")
+    assert len(statements) == runs
 
 
 def test_a_wrong_address_fails_in_seconds(clock):

@@ -76,7 +76,9 @@ class Run:
             try:
                 return consume()
             except QueryError as error:
-                if not error.retryable or self._submission is None or self._reruns == _RERUNS:
+                # Room in the spool doesn't come back in seconds, and the result may be too large for it anyway.
+                passing = error.retryable and error.name != "spool_full"
+                if not passing or self._submission is None or self._reruns == _RERUNS:
                     # The frames of the background reader say nothing about a query's failure, and bury its message.
                     raise error.with_traceback(None) from None
                 self._reruns += 1
