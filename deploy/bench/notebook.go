@@ -19,7 +19,8 @@ func init() {
 }
 
 func notebookPandas(ctx context.Context, s *notebookSite) error {
-	reader, err := s.newReader(ctx)
+	// Each has its own process, so that its peak memory is its own.
+	readers, err := s.newReaders(ctx, 3)
 	if err != nil {
 		return err
 	}
@@ -29,7 +30,7 @@ func notebookPandas(ctx context.Context, s *notebookSite) error {
 	sound := &notebookRead{name: "lakegate", way: "package", server: s.gateway, shape: link.VPN}
 	cut := &notebookRead{name: "lakegate, cut each 3 MB", way: "package", server: s.gateway, shape: cutting}
 	r := s.run
-	results, err := r.Compare(ctx, s.contender(reader, stock), s.contender(reader, sound), s.contender(reader, cut))
+	results, err := r.Compare(ctx, s.contender(readers[0], stock), s.contender(readers[1], sound), s.contender(readers[2], cut))
 	if err != nil {
 		return err
 	}
@@ -57,21 +58,9 @@ func notebookSpark(ctx context.Context, s *notebookSite) error {
 	if err != nil {
 		return err
 	}
-	var contenders []Contender
-	for _, read := range []*notebookRead{
-		{name: "Spark's JDBC reader, straight to Trino", way: "spark_jdbc", server: s.trino, shape: link.VPN},
-		{name: "lakegate's data source", way: "spark_source", server: s.gateway, shape: link.VPN},
-	} {
-		timed := s.contender(reader, read)
-		contenders = append(contenders, Contender{Name: read.name, Run: func(ctx context.Context, t *Trial) error {
-			// The reader knows only its own CPU time, and Spark's is spent by Java and its workers.
-			before := CPUSeconds(reader.process.PID())
-			err := timed.Run(ctx, t)
-			t.CPUSeconds = CPUSeconds(reader.process.PID()) - before
-			return err
-		}})
-	}
-	results, err := r.Compare(ctx, contenders...)
+	jdbc := &notebookRead{name: "Spark's JDBC reader, straight to Trino", way: "spark_jdbc", server: s.trino, shape: link.VPN}
+	source := &notebookRead{name: "lakegate's data source", way: "spark_source", server: s.gateway, shape: link.VPN}
+	results, err := r.Compare(ctx, s.contender(reader, jdbc), s.contender(reader, source))
 	if err != nil {
 		return err
 	}
@@ -79,12 +68,10 @@ func notebookSpark(ctx context.Context, s *notebookSite) error {
 	return nil
 }
 
-func notebookReaders(ctx context.Context, s *notebookSite) (err error) {
-	readers := make([]*notebookReader, 10)
-	for i := range readers {
-		if readers[i], err = s.newReader(ctx); err != nil {
-			return err
-		}
+func notebookReaders(ctx context.Context, s *notebookSite) error {
+	readers, err := s.newReaders(ctx, 10)
+	if err != nil {
+		return err
 	}
 	var linkBusy, coresBusy, spread []float64
 	r := s.run
@@ -95,8 +82,12 @@ func notebookReaders(ctx context.Context, s *notebookSite) (err error) {
 		}
 		defer vpn.Close()
 		var seconds []float64
+		narrowing := ""
+		if t.Round == 0 {
+			narrowing = fmt.Sprintf(" WHERE orderkey <= %d", r.Scale(100_000)) // ten tenths are enough to warm up
+		}
 		err = t.Time(func() (err error) {
-			seconds, err = notebookReadTogether(ctx, readers, vpn.Addr())
+			seconds, err = notebookReadTogether(ctx, readers, vpn.Addr(), narrowing)
 			return err
 		}, s.pids...)
 		if err != nil {
@@ -120,12 +111,12 @@ func notebookReaders(ctx context.Context, s *notebookSite) (err error) {
 	return nil
 }
 
-func notebookReadTogether(ctx context.Context, readers []*notebookReader, address string) ([]float64, error) {
+func notebookReadTogether(ctx context.Context, readers []*notebookReader, address, narrowing string) ([]float64, error) {
 	seconds, failures := make([]float64, len(readers)), make([]error, len(readers))
 	var all sync.WaitGroup
 	for i, reader := range readers {
 		all.Go(func() {
-			took, err := reader.ask(ctx, "package", address, notebookQuery())
+			took, err := reader.ask(ctx, "package", address, notebookQuery()+narrowing)
 			seconds[i], failures[i] = took.Seconds, err
 		})
 	}
@@ -134,16 +125,15 @@ func notebookReadTogether(ctx context.Context, readers []*notebookReader, addres
 }
 
 // notebookAgreement returns the summary that all readers give.
-func notebookAgreement(ctx context.Context, readers []*notebookReader) (agreed string, err error) {
-	for _, reader := range readers {
-		summary, err := reader.summary(ctx)
-		if err != nil {
-			return "", err
-		}
-		if agreed != "" && summary != agreed {
-			return "", fmt.Errorf("one reader has %s, and another %s", agreed, summary)
-		}
-		agreed = summary
+func notebookAgreement(ctx context.Context, readers []*notebookReader) (string, error) {
+	summaries, failures := make([]string, len(readers)), make([]error, len(readers))
+	var all sync.WaitGroup
+	for i, reader := range readers {
+		all.Go(func() { summaries[i], failures[i] = reader.summary(ctx) })
 	}
-	return agreed, nil
+	all.Wait()
+	if summaries = slices.Compact(summaries); len(summaries) > 1 {
+		failures = append(failures, fmt.Errorf("one reader has %s, and another %s", summaries[0], summaries[1]))
+	}
+	return summaries[0], errors.Join(failures...)
 }

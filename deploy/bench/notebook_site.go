@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	_ "github.com/trinodb/trino-go-client/trino" // registers the driver
-
 	"lakegate/deploy/link"
 	"lakegate/deploy/stack"
 )
@@ -29,51 +27,24 @@ type notebookSite struct {
 	closers        []func()
 }
 
-// withNotebookSite starts a Trino of its own, since a shared one may run without Java's optimising compiler,
-// which would slow the peers most.
 func withNotebookSite(measure func(context.Context, *notebookSite) error) benchmark {
 	return func(ctx context.Context, r *Run) error {
-		s := &notebookSite{run: r}
+		trino, err := takeLineitemTrino(ctx, r)
+		if err != nil {
+			return err
+		}
+		defer trino.release()
+		s := &notebookSite{run: r, trino: trino.address, db: trino.db, pids: []int{trino.process.PID()}}
 		defer func() {
 			for _, end := range slices.Backward(s.closers) {
 				end()
 			}
 		}()
-		if err := s.startTrino(ctx); err != nil {
-			return err
-		}
 		if err := s.startGateway(ctx); err != nil {
 			return err
 		}
 		return measure(ctx, s)
 	}
-}
-
-func (s *notebookSite) own(p *stack.Process) {
-	s.pids, s.closers = append(s.pids, p.PID()), append(s.closers, p.Kill)
-}
-
-func (s *notebookSite) startTrino(ctx context.Context) error {
-	url, p, err := s.run.Stack.StartTrino(ctx, stack.TrinoOptions{Dir: filepath.Join(s.run.Dir, "trino"), Optimized: true})
-	if err != nil {
-		return err
-	}
-	s.own(p)
-	s.trino = strings.TrimPrefix(url, "http://")
-	if s.db, err = sql.Open("trino", "http://setup@"+s.trino); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, func() { _ = s.db.Close() })
-	// For a moment after it has started, Trino has no node to run a query on.
-	err = p.Await(ctx, func(ctx context.Context) error {
-		return s.db.QueryRowContext(ctx, "SELECT max(name) FROM tpch.tiny.region").Scan(new(string))
-	})
-	if err != nil {
-		return err
-	}
-	_, err = s.db.ExecContext(ctx, fmt.Sprintf(
-		"CREATE TABLE memory.default.lineitem AS SELECT * FROM tpch.sf1.lineitem WHERE orderkey <= %d", s.run.Scale(1_000_000)))
-	return err
 }
 
 func (s *notebookSite) dataDir() string { return filepath.Join(s.run.Dir, "gateway") }
@@ -101,7 +72,7 @@ func (s *notebookSite) spawn(cmd *exec.Cmd, log string) (*stack.Process, *bufio.
 	if err != nil {
 		return nil, nil, err
 	}
-	s.own(p)
+	s.pids, s.closers = append(s.pids, p.PID()), append(s.closers, p.Kill)
 	return p, bufio.NewReader(out), nil
 }
 
@@ -146,6 +117,17 @@ func (s *notebookSite) newReader(ctx context.Context, env ...string) (*notebookR
 	return reader, err
 }
 
+func (s *notebookSite) newReaders(ctx context.Context, count int) (readers []*notebookReader, err error) {
+	for range count {
+		reader, err := s.newReader(ctx)
+		if err != nil {
+			return nil, err
+		}
+		readers = append(readers, reader)
+	}
+	return readers, nil
+}
+
 type notebookAnswer struct {
 	Seconds, CPU float64
 	Answer       string
@@ -182,17 +164,25 @@ type notebookRead struct {
 
 func (s *notebookSite) contender(reader *notebookReader, read *notebookRead) Contender {
 	return Contender{Name: read.name, Run: func(ctx context.Context, t *Trial) error {
-		vpn, err := link.Open(read.server, read.shape)
+		shape := read.shape
+		if t.Round == 0 {
+			shape.RoundTrip, shape.BitsPerSecond = 0, 0 // waiting for the link warms nothing
+		}
+		vpn, err := link.Open(read.server, shape)
 		if err != nil {
 			return err
 		}
 		defer vpn.Close()
 		query := notebookQuery()
-		took, err := reader.ask(ctx, read.way, vpn.Addr(), query)
+		var took notebookAnswer
+		err = t.Time(func() (err error) {
+			took, err = reader.ask(ctx, read.way, vpn.Addr(), query)
+			return err
+		}, reader.process.PID())
 		if err != nil {
 			return err
 		}
-		t.Seconds, t.CPUSeconds = took.Seconds, took.CPU
+		t.Seconds = took.Seconds
 		var runs float64
 		err = s.db.QueryRowContext(ctx, "SELECT count(*) FROM system.runtime.queries WHERE query = '"+query+"'").Scan(&runs)
 		if err != nil {
