@@ -1,6 +1,7 @@
 package catalogs_test
 
 import (
+	"crypto/x509"
 	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
@@ -37,6 +38,24 @@ func TestMetastoreIsTheDefaultCatalog(t *testing.T) {
 	require.NoError(t, os.WriteFile(ca, []byte("\xfe\xed\xfe\xed"), 0o600))
 	_, err = catalogs.ReadIceberg(path)
 	require.ErrorContains(t, err, "export a Java trust store")
+}
+
+func TestTheMetastoresClientKeyIsOnePEMFile(t *testing.T) {
+	const ssl = "hive.metastore.thrift.client.ssl."
+	path := save(t, hiveFile+ssl+"enabled=true\n"+ssl+"key=client.pem")
+	server := httptest.NewTLSServer(nil)
+	server.Close()
+	file, certificate := filepath.Join(filepath.Dir(path), "client.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	require.NoError(t, os.WriteFile(file, certificate, 0o600))
+	_, err := catalogs.ReadIceberg(path)
+	require.ErrorContains(t, err, ssl+"key: put the certificate and its unencrypted key in one PEM file")
+
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(file, append(certificate, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
+	got, err := catalogs.ReadIceberg(path)
+	require.NoError(t, err)
+	require.Equal(t, server.Certificate().Raw, got.Metastore.TLS.Certificates[0].Certificate[0])
 }
 
 func TestRESTLogins(t *testing.T) {
