@@ -65,7 +65,6 @@ func New(config Config, places Places) (*Bridge, error) {
 	return b, nil
 }
 
-// openPostgres makes a pool with room for every lane's workers, and for a table that is being opened.
 func (b *Bridge) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {
 	if b.postgresURL == "" {
 		return nil, errors.New("there is no Track A: give --postgres URL, or set catalogs.tracka")
@@ -76,7 +75,7 @@ func (b *Bridge) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {
 	}
 	defer checked.Close()
 	config := checked.Config()
-	config.MaxConns = int32(b.config.trackAWorkers() + 1)
+	config.MaxConns = int32(b.config.trackAConnections())
 	return pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 }
 

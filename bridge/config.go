@@ -16,7 +16,6 @@ import (
 	"lakegate/bridge/kafka"
 	"lakegate/bridge/lanes"
 	"lakegate/catalogs/connect"
-	"lakegate/catalogs/lake"
 )
 
 // Config is the bridge's part of lakegate.yaml.
@@ -73,36 +72,21 @@ func (c *Config) WorkersOf(lane lanes.Lane) int {
 	return cmp.Or(c.Lanes[lane].Workers, c.Workers, defaultWorkers)
 }
 
-// trackAWorkers counts the workers of the lanes that have tables on Track A.
-func (c *Config) trackAWorkers() (workers int) {
-	counted := map[lanes.Lane]bool{}
+// trackAConnections has room for the workers of the lanes that have tables on Track A, and for a table that is being opened.
+func (c *Config) trackAConnections() int {
+	workers, counted := 0, map[lanes.Lane]bool{}
 	for _, settings := range append(slices.Collect(maps.Values(c.Tables)), TableConfig{}) {
 		if p := c.Lanes.Assign(settings.Policy, c.Defaults, true); p.On("a") && (!counted[p.Lane] || p.Lane == lanes.Dedicated) {
 			workers, counted[p.Lane] = workers+c.WorkersOf(p.Lane), true
 		}
 	}
-	return max(workers, c.WorkersOf(lanes.Fleet))
+	return max(workers, c.WorkersOf(lanes.Fleet)) + 1
 }
 
 // Placement gives the lane, tracks and interval of the table that has the given name in our layers.
 func (c *Config) Placement(table string, hasPostgres bool) lanes.Placement {
 	_, settings := c.entryNamed(table)
 	return c.Lanes.Assign(settings.Policy, c.Defaults, hasPostgres)
-}
-
-// BronzeName names a table's bronze.
-func (c *Config) BronzeName(table string) lake.Name {
-	return lake.Name{Namespace: cmp.Or(c.Namespaces.Bronze, "bronze"), Table: table}
-}
-
-// SilverName names a table's silver.
-func (c *Config) SilverName(table string) lake.Name {
-	return lake.Name{Namespace: cmp.Or(c.Namespaces.Silver, "silver"), Table: table + "_dedup"}
-}
-
-// HistoryName names a table's history.
-func (c *Config) HistoryName(table string) lake.Name {
-	return lake.Name{Namespace: cmp.Or(c.Namespaces.Silver, "silver"), Table: table + "_history"}
 }
 
 // Validate reports every problem but those of the section `kafka`, which only Run needs.

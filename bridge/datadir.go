@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"lakegate/bridge/change"
+	"lakegate/catalogs/stored"
 )
 
 // This file has the small files by which a running bridge, and the commands beside it, know of each other.
@@ -74,10 +75,7 @@ func (r replica) save(dataDir string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(replicaPath(dataDir)+".new", text, 0o644); err != nil {
-		return err
-	}
-	return os.Rename(replicaPath(dataDir)+".new", replicaPath(dataDir))
+	return stored.Replace(replicaPath(dataDir), text, 0o644)
 }
 
 // request is something that a command asks of the running bridge, by an empty file that has it as its extension.

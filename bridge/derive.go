@@ -7,7 +7,6 @@ import (
 
 	"lakegate/bridge/bronze"
 	"lakegate/bridge/lag"
-	"lakegate/bridge/silver"
 )
 
 // feed passes bronze's latest state to one derived layer. It never makes bronze wait.
@@ -87,13 +86,10 @@ func (f *follower) derive(ctx context.Context, recorder *lag.Recorder, turns tur
 			return err
 		}
 	}
-	if d.writer, err = f.openDerived(ctx, f.table, recorder.Layer(), turns.yield); err != nil {
+	if d.writer, err = f.openDerived(ctx, f.table, recorder.Layer(), courtesy{turns.yield, turns.giveWay}); err != nil {
 		return err
 	}
 	defer d.writer.Close()
-	if native, ok := d.writer.(*silver.Writer); ok {
-		native.GiveWay = turns.giveWay
-	}
 	if d.feed.reset {
 		d.writer.Reset()
 	}

@@ -1,11 +1,10 @@
 package bridge
 
 import (
-	"context"
 	"maps"
 	"slices"
 
-	"lakegate/bridge/debezium"
+	"lakegate/bridge/exam"
 	"lakegate/bridge/lanes"
 	"lakegate/catalogs"
 	"lakegate/catalogs/doctor"
@@ -20,21 +19,17 @@ func (c *Config) LakeUse() doctor.Use {
 	return doctor.Use{Writes: slices.Compact(slices.Sorted(slices.Values(namespaces)))}
 }
 
-// ExamineRegistry asks the schema registry for a schema.
-func (c *Config) ExamineRegistry(e *doctor.Exam) {
-	config := c.Registry
-	registry, err := debezium.NewRegistry(config)
-	if err != nil {
-		e.Note("settings", "Correct the section schema_registry", "", err)
-		return
-	}
-	if config.TLS.Cert != "" {
-		e.Certificate("schema_registry.tls", config.TLS.Cert, config.TLS.Key, "")
-	}
-	if secure, _ := config.TLS.Load(); e.ReachURL("schema_registry.url", config.URL, secure) {
-		e.Step("login", "Check schema_registry.url, and its user and password or token", func(ctx context.Context) (string, error) {
-			return "answers a request for a schema", registry.Ping(ctx)
-		})
+// ExamineKafka examines the brokers, the topics and the consumer group.
+func (c *Config) ExamineKafka(e *doctor.Exam) { exam.Kafka(e, c.Kafka) }
+
+// ExamineRegistry examines the schema registry.
+func (c *Config) ExamineRegistry(e *doctor.Exam) { exam.Registry(e, c.Registry) }
+
+// TrackAExam holds the config's writer against the database and the reader of Trino's catalog file.
+func (c *Config) TrackAExam(database catalogs.Postgres, reader catalogs.Reader) *exam.TrackA {
+	return &exam.TrackA{
+		Database: database, Reader: reader,
+		User: c.TrackA.User, Password: c.TrackA.Password, Schema: c.TrackA.Schema, Connections: c.trackAConnections(),
 	}
 }
 

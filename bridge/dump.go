@@ -53,18 +53,6 @@ func (b *Bridge) Dump(ctx context.Context, name string, layer lag.Layer, out *du
 	return b.dumpDerived(ctx, t, layer, log, out)
 }
 
-// locate tells which layer of which table would have an Iceberg name.
-func (c *Config) locate(name lake.Name) (table string, layer lag.Layer, ok bool) {
-	dedup, history := strings.TrimSuffix(name.Table, "_dedup"), strings.TrimSuffix(name.Table, "_history")
-	switch name {
-	case c.SilverName(dedup):
-		return dedup, lag.Silver, true
-	case c.HistoryName(history):
-		return history, lag.History, true
-	}
-	return name.Table, lag.Bronze, name == c.BronzeName(name.Table)
-}
-
 // lacksBronze reports whether a table with one of our names is another program's.
 func (b *Bridge) lacksBronze(ctx context.Context, t *table) bool {
 	log, _ := b.readLog(ctx, t)

@@ -12,6 +12,7 @@ import (
 	"lakegate/bridge/change"
 	"lakegate/bridge/gold"
 	"lakegate/bridge/lag"
+	"lakegate/catalogs/pace"
 )
 
 // goldRow is the name under which a problem shows that no single model has.
@@ -73,7 +74,7 @@ func (b *Bridge) RunGold(ctx context.Context) error {
 	whole := lag.NewRecorder(b.dataDir, goldRow, lag.Source)
 	// Rounds overlap, so that a slow model holds up only those that read it.
 	var rounds sync.WaitGroup
-	for pause := time.Duration(0); sleep(ctx, pause) == nil; {
+	for pause := time.Duration(0); pace.Sleep(ctx, pause) == nil; {
 		models, err := b.readGold()
 		if err == nil {
 			_, err = keeper.get(ctx)

@@ -12,6 +12,7 @@ import (
 
 	"lakegate/bridge/kafka"
 	"lakegate/bridge/lag"
+	"lakegate/catalogs/pace"
 )
 
 const (
@@ -54,7 +55,7 @@ func (r *runner) watchConnectors(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if sleep(ctx, pause) == nil {
+		if pace.Sleep(ctx, pause) == nil {
 			p.look(ctx, ours)
 		}
 	}

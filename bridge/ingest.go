@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"lakegate/bridge/bronze"
 	"lakegate/bridge/change"
 	"lakegate/bridge/lag"
 	"lakegate/bridge/pump"
@@ -160,7 +159,7 @@ func (b *Bridge) catchUp(ctx context.Context, t *table, reset bool, totals map[l
 
 func (b *Bridge) level(ctx context.Context, t *table, layer lag.Layer, reset bool, total *change.Counts) error {
 	// Bronze is read second, so that it can't seem to be behind a table that another process is advancing.
-	w, err := b.openDerived(ctx, t, layer, func() {})
+	w, err := b.openDerived(ctx, t, layer, alone)
 	if err != nil {
 		return err
 	}
@@ -185,14 +184,4 @@ func (b *Bridge) level(ctx context.Context, t *table, layer lag.Layer, reset boo
 			return nil
 		}
 	}
-}
-
-// readLog gives bronze as it is now, or nil if there is none.
-func (b *Bridge) readLog(ctx context.Context, t *table) (*bronze.Log, error) {
-	w, err := b.openBronze(ctx, t)
-	if err != nil {
-		return nil, err
-	}
-	defer w.Close()
-	return w.Log(), nil
 }

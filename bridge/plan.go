@@ -36,7 +36,7 @@ func (c *Config) Plan(dataDir string, hasPostgres bool) (plan.Plan, error) {
 		site.Tables = append(site.Tables, t)
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.Tables)) {
-		name := strings.ToLower(cmp.Or(c.Tables[key].Name, key[strings.LastIndexByte(key, '.')+1:]))
+		name := c.nameOf(key)
 		if !used[key] && !slices.ContainsFunc(site.Tables, func(t plan.Table) bool { return t.Name == name }) {
 			site.Tables = append(site.Tables, plan.Table{Name: name, Key: key, Own: c.Tables[key].Policy})
 		}

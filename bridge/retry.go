@@ -15,6 +15,7 @@ import (
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/commit"
 	"lakegate/catalogs/lake/compact"
+	"lakegate/catalogs/pace"
 )
 
 const (
@@ -48,7 +49,7 @@ func outrun(err error) bool {
 // persist calls attempt until it succeeds or ctx ends. Each attempt starts from what is stored.
 func persist(ctx context.Context, recorder *lag.Recorder, attempt func(context.Context) error) {
 	log := slog.With("table", recorder.Table(), "layer", recorder.Layer())
-	said, pause := "", firstPause
+	said, backoff := "", pace.Backoff{First: firstPause, Longest: longPause}
 	for {
 		began := time.Now()
 		err := diagnose(recorder.Table(), attempt(ctx))
@@ -56,8 +57,10 @@ func persist(ctx context.Context, recorder *lag.Recorder, attempt func(context.C
 			return
 		}
 		if recorder.Failed(err) && time.Since(began) > longPause {
-			said, pause = "", firstPause
+			said = ""
+			backoff.Reset()
 		}
+		pause := backoff.Next()
 		wait, level, verdict := pause/2+rand.N(pause/2), slog.LevelWarn, "trying again"
 		if errors.As(err, new(change.Stop)) {
 			wait, level, verdict = stopPause, slog.LevelError, "stopped"
@@ -66,7 +69,7 @@ func persist(ctx context.Context, recorder *lag.Recorder, attempt func(context.C
 			said = err.Error()
 			log.Log(ctx, level, verdict, "error", err)
 		}
-		if pause = min(2*pause, longPause); sleep(ctx, wait) != nil {
+		if pace.Sleep(ctx, wait) != nil {
 			return
 		}
 	}
@@ -77,34 +80,8 @@ func insist(ctx context.Context, t *table, attempt func() error) error {
 	const attempts = 20
 	for n := 1; ; n++ {
 		err := attempt()
-		if !outrun(err) || n == attempts || sleep(ctx, rand.N(firstPause)) != nil {
+		if !outrun(err) || n == attempts || pace.Sleep(ctx, rand.N(firstPause)) != nil {
 			return diagnose(t.name, err)
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}
-
-// maintainer is a writer whose table needs upkeep.
-type maintainer interface {
-	Maintain(ctx context.Context, finish bool) error
-}
-
-// maintain only logs a failure: the rows are safe, and loading matters more than tidy files.
-func maintain(ctx context.Context, writer any, t *table, finish bool) {
-	m, ok := writer.(maintainer)
-	if !ok {
-		return
-	}
-	if err := m.Maintain(ctx, finish); err != nil && ctx.Err() == nil && !outrun(err) {
-		slog.Warn("maintenance failed, and will be tried again", "table", t.name, "error", err)
 	}
 }

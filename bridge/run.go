@@ -9,6 +9,7 @@ import (
 	"lakegate/bridge/kafka"
 	"lakegate/bridge/lag"
 	"lakegate/bridge/lanes"
+	"lakegate/catalogs/pace"
 )
 
 const (
@@ -170,7 +171,7 @@ func (r *runner) greet(ctx context.Context) {
 func (r *runner) watchKafka(ctx context.Context) {
 	recorder := lag.NewRecorder(r.dataDir, "(kafka)", lag.Source)
 	recorder.Remove()
-	for pause, troubled := choreInterval, false; sleep(ctx, pause) == nil; pause = checkInterval {
+	for pause, troubled := choreInterval, false; pace.Sleep(ctx, pause) == nil; pause = checkInterval {
 		err := r.group.Problem(ctx)
 		switch {
 		case ctx.Err() != nil:

@@ -111,8 +111,7 @@ func (s *site) await(check func() error) {
 	deadline := time.Now().Add(2 * time.Minute)
 	for err := check(); err != nil; err = check() {
 		if time.Now().After(deadline) {
-			report, _ := lag.Report(s.places.DataDir, time.Now())
-			s.t.Fatalf("%v\n%+v", err, report)
+			s.t.Fatalf("%v\n%+v", err, s.report())
 		}
 		time.Sleep(300 * time.Millisecond)
 	}
@@ -134,10 +133,14 @@ func (s *site) awaitRows(table string, layer lag.Layer, column string, want ...s
 	})
 }
 
-func (s *site) status(table string) lag.Table {
-	report, err := lag.Report(s.places.DataDir, time.Now())
+func (s *site) report() []lag.Table {
+	m, err := lag.Read(lag.Scene{DataDir: s.places.DataDir, Now: time.Now()}, lag.Options{})
 	require.NoError(s.t, err)
-	for _, row := range report {
+	return m.Tables
+}
+
+func (s *site) status(table string) lag.Table {
+	for _, row := range s.report() {
 		if row.Table == table || strings.HasSuffix(row.Table, "."+table+")") {
 			return row
 		}
@@ -149,9 +152,9 @@ func (s *site) status(table string) lag.Table {
 func (s *site) awaitHealth() {
 	s.t.Helper()
 	s.await(func() error {
-		report, err := lag.Report(s.places.DataDir, time.Now())
+		report := s.report()
 		if len(report) == 0 || slices.ContainsFunc(report, func(row lag.Table) bool { return row.State != "ok" }) {
-			return errors.Join(err, errors.New("not all is well"))
+			return errors.New("not all is well")
 		}
 		return nil
 	})

@@ -67,7 +67,7 @@ func enginesReadSilver(t *testing.T, spark sparkSQL) {
 		change("d", 10*max(round-1, 0)+1)
 		s.ingest()
 	}
-	name, view := s.config.SilverName("t"), s.pinSilver()
+	name, view := s.config.SilverName("t"), s.silverView()
 	require.NotEmpty(t, view.DeleteFiles)
 	require.Less(t, len(view.Files), 6, "some of it has been folded")
 

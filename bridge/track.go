@@ -11,6 +11,7 @@ import (
 	"lakegate/bridge/kafka"
 	"lakegate/bridge/lag"
 	"lakegate/bridge/pump"
+	"lakegate/catalogs/pace"
 )
 
 const (
@@ -107,7 +108,7 @@ func (t *tracker) waitOutInterval(ctx context.Context) error {
 	due := t.began.Add(t.interval)
 	for time.Until(due) > t.limits.idle {
 		t.reader.Close()
-		if err := sleep(ctx, t.limits.idle); err != nil {
+		if err := pace.Sleep(ctx, t.limits.idle); err != nil {
 			return err
 		}
 		if err := t.idle(ctx); err != nil {
@@ -115,7 +116,7 @@ func (t *tracker) waitOutInterval(ctx context.Context) error {
 		}
 	}
 	t.travelLight()
-	err := sleep(ctx, time.Until(due))
+	err := pace.Sleep(ctx, time.Until(due))
 	t.travelLight()
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/laketest"
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/catalogs/sqlquote"
 	"lakegate/deploy/stack/stacktest"
 )
 
@@ -47,7 +48,7 @@ func (s *site) tryAdvance() (result silver.Result, err error) {
 		log, failure := b.readLog(ctx, t)
 		require.NoError(s.t, failure)
 		var w deriver
-		if w, err = b.openDerived(ctx, t, lag.Silver, func() {}); err == nil {
+		if w, err = b.openDerived(ctx, t, lag.Silver, alone); err == nil {
 			defer w.Close()
 			result, err = w.Advance(ctx, log)
 		}
@@ -92,7 +93,7 @@ func (s *site) sameView(twin *site) {
 	s.t.Helper()
 	var columns []string
 	for _, field := range s.silverView().Schema.Fields() {
-		columns = append(columns, connect.Identifier(field.Name))
+		columns = append(columns, sqlquote.Name(field.Name))
 	}
 	query := fmt.Sprintf(`SELECT sum(side), %[1]s FROM (SELECT 1 AS side, %[1]s FROM %[2]s.t_dedup UNION ALL SELECT -1, %[1]s FROM memory.%[3]s.t_dedup)
 		GROUP BY %[1]s HAVING sum(side) <> 0`, strings.Join(columns, ", "), s.config.Namespaces.Silver, twin.config.Namespaces.Silver)

@@ -16,6 +16,7 @@ import (
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/commit"
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/catalogs/pace"
 )
 
 // Verifier checks one of the bridge's tables. It changes nothing, and needs no bridge to be running or stopped.
@@ -41,7 +42,7 @@ func (b *Bridge) Verifier(ctx context.Context, name string) (*Verifier, error) {
 	}
 	t, err := b.tableNamed(name)
 	if err != nil {
-		return nil, nil
+		return nil, nil // none of our tables can have that name
 	}
 	opened, err := b.lake.get(ctx)
 	if err != nil {
@@ -109,7 +110,8 @@ func (v *Verifier) TrackA(ctx context.Context, silver *snapshot.View) (result ve
 	}
 	defer unpin()
 	began, said := time.Now(), ""
-	for pause := firstPause; ; pause = min(2*pause, longPause) {
+	backoff := pace.Backoff{First: firstPause, Longest: longPause}
+	for {
 		if pinned == nil {
 			if pinned, err = v.pin(ctx); err != nil {
 				return result, err
@@ -131,7 +133,7 @@ func (v *Verifier) TrackA(ctx context.Context, silver *snapshot.View) (result ve
 			said = err.Error()
 			slog.Info("waiting", "table", v.table.name, "at_most", v.Wait, "because", said)
 		}
-		if err := sleep(ctx, min(pause, v.Wait-time.Since(began))); err != nil {
+		if err := pace.Sleep(ctx, min(backoff.Next(), v.Wait-time.Since(began))); err != nil {
 			return result, err
 		}
 	}

@@ -34,15 +34,6 @@ func (s *site) verified(wait time.Duration, silver *snapshot.View) (result verif
 	return result
 }
 
-func (s *site) pinSilver() (view *snapshot.View) {
-	s.with(func(b *Bridge) {
-		var err error
-		view, err = b.view(s.t.Context(), b.config.SilverName("t"))
-		require.NoError(s.t, err)
-	})
-	return view
-}
-
 func TestVerifyListsTheKeysThatDiffer(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).withTrackA()
@@ -128,7 +119,7 @@ func TestVerifyATableThatTrinoMerges(t *testing.T) {
 	s.config.Defaults = merged
 	s.ingest(event("c", 1, `{"ID":1,"V":"a"}`), event("c", 2, `{"ID":2,"V":"a"}`))
 	counted := func() (rows int64, known bool) {
-		view := s.pinSilver()
+		view := s.silverView()
 		s.with(func(b *Bridge) {
 			v, err := b.Verifier(t.Context(), "t")
 			require.NoError(t, err)
@@ -197,10 +188,10 @@ func TestVerifyAfterAnotherEngineHasExpiredOurSnapshots(t *testing.T) {
 	silver, err := commit.Open(t.Context(), opened, s.config.SilverName("t"))
 	require.NoError(t, err)
 	laketest.CommitAsAnother(t, silver, commit.Change{})
-	view := s.pinSilver()
+	view := s.silverView()
 	_, err = opened.Catalog.Commit(t.Context(), view.Name, view.State, []icebergtable.Update{icebergtable.NewRemoveSnapshotsUpdate(retain.Expired(view.State.Metadata, 1), false)})
 	require.NoError(t, err)
-	require.Len(t, s.pinSilver().State.Metadata.Snapshots(), 1)
+	require.Len(t, s.silverView().State.Metadata.Snapshots(), 1)
 	result := s.verified(0, nil)
 	require.Equal(t, verify.Equal, result.Verdict, result)
 }
@@ -227,7 +218,7 @@ func TestVerifyNeverTakesLagForADifferenceNorForEquality(t *testing.T) {
 	put := func(id int, v string) []step { return []step{{op: "c", id: id, v: v, doc: "x", partition: id % 3}} }
 	only(append(put(1001, "a"), put(1002, "a")...), lag.TrackA, "a")
 	only(nil, lag.Silver, "b")
-	early := s.pinSilver()
+	early := s.silverView()
 
 	only(put(1001, "b"), lag.Silver, "b")
 	result := s.verified(0, nil)

@@ -14,6 +14,7 @@ import (
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/commit"
+	"lakegate/catalogs/sqlquote"
 )
 
 func digest(parts ...string) string {
@@ -27,7 +28,7 @@ type relation struct {
 }
 
 func (r relation) quoted() string {
-	return connect.Identifier(r.catalog, r.name.Namespace, r.name.Table)
+	return sqlquote.Name(r.catalog, r.name.Namespace, r.name.Table)
 }
 
 // inputs is all that a model reads.
@@ -171,7 +172,7 @@ func (k *Keeper) fingerprint(ctx context.Context, r relation) (string, error) {
 	}
 	rows, names := r.quoted(), make([]string, len(columns))
 	for i, column := range columns {
-		names[i] = connect.Identifier(column)
+		names[i] = sqlquote.Name(column)
 	}
 	if slices.Contains(columns, "__seq") && slices.Contains(columns, "__source_ts") {
 		groups := "()"

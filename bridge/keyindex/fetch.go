@@ -42,7 +42,7 @@ func (x *Index) read(keys []string, into []Entry) error {
 	if err != nil {
 		return err
 	}
-	wanted := x.key(entries, "")
+	wanted := x.start(entries)
 	for i, key := range keys {
 		if wanted = append(wanted[:len(x.prefix)+1], key...); it.SeekPrefixGE(wanted) {
 			into[i] = decode(it.Value())

@@ -47,9 +47,8 @@ func (s *Store) Index(table string) *Index {
 	return &Index{store: s, db: s.db, prefix: append([]byte(table), 0), pending: map[string]string{}}
 }
 
-func (x *Index) key(kind byte, key string) []byte {
-	return append(append(slices.Clip(x.prefix), kind), key...)
-}
+// start is the lowest key of a kind.
+func (x *Index) start(kind byte) []byte { return append(slices.Clip(x.prefix), kind) }
 
 func (x *Index) entryKey(key string) []byte {
 	x.scratch = append(append(append(x.scratch[:0], x.prefix...), entries), key...)
@@ -58,7 +57,7 @@ func (x *Index) entryKey(key string) []byte {
 
 // Stamp is what the last Flush stored, or nil.
 func (x *Index) Stamp() ([]byte, error) {
-	value, closer, err := x.db.Get(x.key(stamp, ""))
+	value, closer, err := x.db.Get(x.start(stamp))
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
@@ -109,7 +108,7 @@ func (x *Index) findHighest() error {
 }
 
 func (x *Index) iterate() (*pebble.Iterator, error) {
-	it, err := x.db.NewIter(&pebble.IterOptions{LowerBound: x.key(entries, ""), UpperBound: x.key(entries+1, "")})
+	it, err := x.db.NewIter(&pebble.IterOptions{LowerBound: x.start(entries), UpperBound: x.start(entries + 1)})
 	return it, explain(err)
 }
 
@@ -140,11 +139,11 @@ func (x *Index) Flush(newStamp []byte) error {
 		}
 	}
 	if bulk {
-		return explain(x.store.ingest(sorted, func(yield func(key, value []byte) bool) { yield(x.key(stamp, ""), newStamp) }))
+		return explain(x.store.ingest(sorted, func(yield func(key, value []byte) bool) { yield(x.start(stamp), newStamp) }))
 	}
 	batch := x.db.NewBatch()
 	defer batch.Close()
-	err := batch.Set(x.key(stamp, ""), newStamp, nil)
+	err := batch.Set(x.start(stamp), newStamp, nil)
 	for key, value := range sorted {
 		err = errors.Join(err, batch.Set(key, value, nil))
 	}
@@ -161,7 +160,7 @@ func (x *Index) Clear() error {
 	if old, err := x.Stamp(); err != nil || old == nil {
 		return err
 	}
-	return explain(x.db.DeleteRange(x.key(entries, ""), x.key(end, ""), pebble.NoSync))
+	return explain(x.db.DeleteRange(x.start(entries), x.start(end), pebble.NoSync))
 }
 
 // Each visits the entries as they were last flushed. The visitor may put and flush.

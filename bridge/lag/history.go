@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"lakegate/catalogs/stored"
 )
 
 // A layer's history is a ring with a cell for each minute of a day, after one cell that holds the format.
@@ -94,7 +96,7 @@ func (s *Span) read(path string) ([]*float64, error) {
 		return cells, nil
 	}
 	if err == nil {
-		err = checkFormat(path, int(decodeCell(ring).minute))
+		err = stored.CheckFormat(path, int(decodeCell(ring).minute), format)
 	}
 	for at := cellBytes; err == nil && at+cellBytes <= len(ring); at += cellBytes {
 		// The end of the minute is the time that claims least of the cells before.

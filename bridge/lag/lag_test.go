@@ -13,10 +13,10 @@ import (
 func TestAQuietTableIsNotLateAndAStalledOneIs(t *testing.T) {
 	dir, start := t.TempDir(), time.Now()
 	report := func(after time.Duration) Table {
-		tables, err := Report(dir, start.Add(after))
+		m, err := Read(Scene{DataDir: dir, Now: start.Add(after)}, Options{})
 		require.NoError(t, err)
-		require.Len(t, tables, 1)
-		return tables[0]
+		require.Len(t, m.Tables, 1)
+		return m.Tables[0]
 	}
 	const name = "order/lines #1"
 	bronze, silver, trackA := NewRecorder(dir, name, Bronze), NewRecorder(dir, name, Silver), NewRecorder(dir, name, TrackA)

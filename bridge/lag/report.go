@@ -23,12 +23,6 @@ type Scene struct {
 	Pulse Pulse
 }
 
-// Report reads the status of every table, in order of name, with no regard to whether a bridge is running.
-func Report(dataDir string, now time.Time) ([]Table, error) {
-	m, err := Read(Scene{DataDir: dataDir, Now: now}, Options{})
-	return m.Tables, err
-}
-
 // Read reports on one data folder. Finish completes the report.
 func Read(scene Scene, options Options) (Matrix, error) {
 	statuses, err := readStatuses(scene.DataDir)

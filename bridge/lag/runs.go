@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"lakegate/catalogs/stored"
 )
 
 const (
@@ -104,7 +106,7 @@ func Runs(dataDir, table string, of ...Layer) ([]Record, error) {
 			for line := range bytes.Lines(text) {
 				var record Record
 				damage := json.Unmarshal(line, &record)
-				if err := checkFormat(path, record.Format); err != nil {
+				if err := stored.CheckFormat(path, record.Format, format); err != nil {
 					return nil, err
 				}
 				if damage == nil {

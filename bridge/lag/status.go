@@ -9,7 +9,6 @@ package lag
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
@@ -18,19 +17,10 @@ import (
 	"time"
 
 	"lakegate/bridge/change"
+	"lakegate/catalogs/stored"
 )
 
 const format = 1
-
-// errNewer is the one failure to read that isn't passed over: a damaged file comes back with the next commit.
-var errNewer = errors.New("was written by a newer lakegate: upgrade this one")
-
-func checkFormat(path string, found int) error {
-	if found > format {
-		return fmt.Errorf("%s has format %d, and %w", path, found, errNewer)
-	}
-	return nil
-}
 
 // Layer is one of the places that a table is written to.
 type Layer string
@@ -124,13 +114,14 @@ func statusPath(dataDir, table string, layer Layer) string {
 }
 
 // readJSON fills into from a file that has the field `format`.
-func readJSON(path string, into any, stored *int) error {
+// Callers pass over damage, which the next commit mends, but not stored.ErrNewer.
+func readJSON(path string, into any, found *int) error {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
 	err = json.Unmarshal(text, into)
-	if newer := checkFormat(path, *stored); newer != nil {
+	if newer := stored.CheckFormat(path, *found, format); newer != nil {
 		return newer
 	}
 	return err
@@ -142,15 +133,13 @@ func writeJSON(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	file, err := create(path+".new", os.O_WRONLY|os.O_TRUNC)
-	if err != nil {
+	if err = stored.Replace(path, text, 0o644); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	_, err = file.Write(text)
-	if err := errors.Join(err, file.Close()); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return os.Rename(path+".new", path)
+	return stored.Replace(path, text, 0o644)
 }
 
 // create opens a file, and makes it and its folder if need be.
@@ -178,7 +167,7 @@ func readStatuses(dataDir string) (map[string]map[Layer]Status, error) {
 		}
 		var status Status
 		switch err := readJSON(filepath.Join(folder, entry.Name()), &status, &status.Format); {
-		case errors.Is(err, errNewer), errors.Is(err, fs.ErrPermission):
+		case errors.Is(err, stored.ErrNewer), errors.Is(err, fs.ErrPermission):
 			return nil, err
 		case err != nil || status.Table == "":
 		case tables[status.Table] == nil:
@@ -207,4 +196,15 @@ func placementOf(of map[Layer]Status) *Placement {
 		}
 	}
 	return newest.Placement
+}
+
+// Recorded names the tables that have a status of one layer, as far as the statuses can be read.
+func Recorded(dataDir string, layer Layer) (names []string) {
+	tables, _ := readStatuses(dataDir) // the report tells of a failure
+	for name, of := range tables {
+		if _, ok := of[layer]; ok {
+			names = append(names, name)
+		}
+	}
+	return names
 }

@@ -11,6 +11,7 @@ import (
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/lake/commit"
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/catalogs/sqlquote"
 )
 
 // merge has Trino commit the rows, and then commits the checkpoint.
@@ -106,9 +107,9 @@ func (t *Table) onlyOurMerges(ctx context.Context) (bool, error) {
 	if oldest.ParentSnapshotID == nil || t.table.View().State.Metadata.SnapshotByID(*oldest.ParentSnapshotID) == nil {
 		return false, nil // what came before it has expired
 	}
-	ids := list(snapshots, func(_ int, s *table.Snapshot) string { return connect.Literal(queryID(s)) })
+	ids := list(snapshots, func(_ int, s *table.Snapshot) string { return sqlquote.Literal(queryID(s)) })
 	var ours int
-	err := t.trino.Row(ctx, fmt.Sprintf("SELECT count(*) FROM system.runtime.queries WHERE query_id IN (%s) AND starts_with(query, %s)", ids, connect.Literal(t.label(t.stored.Seq))), &ours)
+	err := t.trino.Row(ctx, fmt.Sprintf("SELECT count(*) FROM system.runtime.queries WHERE query_id IN (%s) AND starts_with(query, %s)", ids, sqlquote.Literal(t.label(t.stored.Seq))), &ours)
 	if connect.TrinoErrorName(err) == "PERMISSION_DENIED" {
 		return false, nil
 	}

@@ -7,7 +7,7 @@ import (
 
 	"lakegate/bridge/bronze"
 	"lakegate/bridge/change"
-	"lakegate/catalogs/connect"
+	"lakegate/catalogs/sqlquote"
 )
 
 // query says which of a log's rows are wanted.
@@ -52,11 +52,11 @@ func (q query) pick(key []int) (picked, grouping string) {
 		case slices.Contains(key, i) && isPlain(c.Type):
 			grouping += ", " + value
 		case q.hasGaps(c):
-			value = fmt.Sprintf("arbitrary(IF(origin = coalesce(element_at(kept, %s), latest), %s))", connect.Literal(c.Name), value)
+			value = fmt.Sprintf("arbitrary(IF(origin = coalesce(element_at(kept, %s), latest), %s))", sqlquote.Literal(c.Name), value)
 		default:
 			value = ofLatest(value)
 		}
-		return value + " AS " + connect.Identifier(c.Name)
+		return value + " AS " + sqlquote.Name(c.Name)
 	})
 	picked += ", " + ofLatest("__op") + " AS __op, latest AS __seq, " + ofLatest("__source_ts") + " AS __source_ts"
 	if q.after > 0 {
@@ -130,7 +130,7 @@ func (q query) touched(key []int) (condition string) {
 func (q query) noRows() string {
 	var columns strings.Builder
 	for _, c := range q.log.Schema.Columns {
-		columns.WriteString(connect.Identifier(c.Name) + ", ")
+		columns.WriteString(sqlquote.Name(c.Name) + ", ")
 	}
 	return "SELECT " + columns.String() + "__op, __seq, __source_ts FROM " + q.bronze + " WHERE false"
 }
@@ -148,7 +148,7 @@ func (q query) merge(table string) (string, error) {
 		if isPlain(c.Type) {
 			equals = "="
 		}
-		matches = append(matches, fmt.Sprintf("t.%s %s s.%[1]s", connect.Identifier(c.Name), equals))
+		matches = append(matches, fmt.Sprintf("t.%s %s s.%[1]s", sqlquote.Name(c.Name), equals))
 	}
 	columns := q.log.Schema.Columns
 	return fmt.Sprintf(`MERGE INTO %s AS t USING (%s) AS s ON %s
@@ -158,10 +158,10 @@ WHEN NOT MATCHED AND s.__live THEN INSERT (%s, __op, __seq, __source_ts) VALUES 
 		table, rows, strings.Join(matches, " AND "),
 		list(columns, func(_ int, c change.Column) string {
 			if !q.hasGaps(c) {
-				return fmt.Sprintf("%s = s.%[1]s", connect.Identifier(c.Name))
+				return fmt.Sprintf("%s = s.%[1]s", sqlquote.Name(c.Name))
 			}
-			return fmt.Sprintf("%s = IF(element_at(s.__kept, %s) = %s, t.%[1]s, s.%[1]s)", connect.Identifier(c.Name), connect.Literal(c.Name), fromStoredRow)
+			return fmt.Sprintf("%s = IF(element_at(s.__kept, %s) = %s, t.%[1]s, s.%[1]s)", sqlquote.Name(c.Name), sqlquote.Literal(c.Name), fromStoredRow)
 		}),
-		list(columns, func(_ int, c change.Column) string { return connect.Identifier(c.Name) }),
-		list(columns, func(_ int, c change.Column) string { return "s." + connect.Identifier(c.Name) })), nil
+		list(columns, func(_ int, c change.Column) string { return sqlquote.Name(c.Name) }),
+		list(columns, func(_ int, c change.Column) string { return "s." + sqlquote.Name(c.Name) })), nil
 }

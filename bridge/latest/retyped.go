@@ -7,7 +7,7 @@ import (
 	"lakegate/bridge/bronze"
 	"lakegate/bridge/change"
 	"lakegate/bridge/columnar"
-	"lakegate/catalogs/connect"
+	"lakegate/catalogs/sqlquote"
 )
 
 // storedValues gives the value of each of a log's columns in a row of bronze. A column that was given another type
@@ -15,7 +15,7 @@ import (
 func storedValues(log *bronze.Log) ([]string, error) {
 	values := make([]string, len(log.Schema.Columns))
 	for i, c := range log.Schema.Columns {
-		values[i] = connect.Identifier(c.Name)
+		values[i] = sqlquote.Name(c.Name)
 	}
 	for _, field := range log.View().Schema.Fields() {
 		rest, retired := strings.CutPrefix(field.Name, bronze.RetiredPrefix)
@@ -24,7 +24,7 @@ func storedValues(log *bronze.Log) ([]string, error) {
 		if !retired || i < 0 {
 			continue
 		}
-		old, was, now := connect.Identifier(field.Name), columnar.TypeOf(field.Type), log.Schema.Columns[i].Type
+		old, was, now := sqlquote.Name(field.Name), columnar.TypeOf(field.Type), log.Schema.Columns[i].Type
 		converted := convert(old, name, was, now)
 		if converted == "" {
 			return nil, change.Stopf("%s: column %s was %s and is now %s, and Trino can't be relied on to convert its older values exactly.\n"+
@@ -38,7 +38,7 @@ func storedValues(log *bronze.Log) ([]string, error) {
 // convert gives an older value as the native engine reads it, or "" if SQL might give another.
 func convert(old, column string, was, now change.Type) string {
 	isWhole := was.Kind == change.Int || was.Kind == change.Long
-	exact := fmt.Sprintf("element_at(CAST(json_parse(__exact) AS map(varchar, varchar)), %s)", connect.Literal(column))
+	exact := fmt.Sprintf("element_at(CAST(json_parse(__exact) AS map(varchar, varchar)), %s)", sqlquote.Literal(column))
 	decimal := fmt.Sprintf("decimal(%d, %d)", now.Precision, now.Scale)
 	switch {
 	case was.List || now.List:

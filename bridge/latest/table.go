@@ -62,7 +62,7 @@ func (t *Table) open(ctx context.Context) (err error) {
 	if t.stored, err = checkpointOf(t.table); err != nil {
 		return err
 	}
-	intact := false
+	var intact bool
 	if finding.Altered {
 		intact, err = t.onlyOurMerges(ctx)
 	} else {

@@ -14,6 +14,7 @@ import (
 	"lakegate/bridge/silver"
 	"lakegate/bridge/staging"
 	"lakegate/catalogs/lake"
+	"lakegate/catalogs/stored"
 )
 
 // checkInterval is how often Trino is asked whether a view is still there.
@@ -100,10 +101,7 @@ func (v *View) store(log *bronze.Log) error {
 	if err := os.MkdirAll(filepath.Dir(v.cache), 0o755); err != nil {
 		return err
 	}
-	if err := os.WriteFile(v.cache+".new", []byte(text), 0o644); err != nil {
-		return err
-	}
-	return os.Rename(v.cache+".new", v.cache)
+	return stored.Replace(v.cache, []byte(text), 0o644)
 }
 
 // Stale is false: the lake's catalog may not list the view, so Maintain looks after it.

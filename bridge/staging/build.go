@@ -13,6 +13,7 @@ import (
 	"lakegate/catalogs/lake/commit"
 	"lakegate/catalogs/lake/compact"
 	"lakegate/catalogs/lake/snapshot"
+	"lakegate/catalogs/sqlquote"
 )
 
 // Build is a query's result that no reader sees yet.
@@ -52,7 +53,7 @@ func (t *Trino) Build(ctx context.Context, name lake.Name, target *commit.Table,
 func (b *Build) prepare(ctx context.Context, query string, properties iceberg.Properties) error {
 	t, options := b.trino, "format = 'PARQUET', format_version = 2"
 	if b.target != nil {
-		options += ", location = " + connect.Literal(lake.DataFolder(b.target.View().State.Metadata)+"/"+b.hidden.Table[len(b.name.Table)+2:])
+		options += ", location = " + sqlquote.Literal(lake.DataFolder(b.target.View().State.Metadata)+"/"+b.hidden.Table[len(b.name.Table)+2:])
 	}
 	statement := fmt.Sprintf("CREATE TABLE %s WITH (%s) AS %s\nWITH NO DATA", t.Config.Table(b.hidden), options, query)
 	if err := t.create(ctx, t.Config.LakeCatalog(), b.name.Namespace, statement); err != nil {
@@ -116,7 +117,7 @@ func (b *Build) audit(ctx context.Context) error {
 	}
 	var sums []string
 	for _, field := range state.Metadata.CurrentSchema().Fields() {
-		sums = append(sums, "checksum("+connect.Identifier(field.Name)+")")
+		sums = append(sums, "checksum("+sqlquote.Name(field.Name)+")")
 	}
 	var rows int64
 	into := []any{&rows}

@@ -11,6 +11,7 @@ import (
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/commit"
+	"lakegate/catalogs/sqlquote"
 )
 
 // Trino is a cluster, and the lake that it knows as Config's catalog. It is safe for concurrent use.
@@ -105,7 +106,7 @@ func (t *Trino) create(ctx context.Context, catalog, schema, statement string) e
 		return err
 	}
 	// Losing a race for the schema is no failure: the statement decides.
-	_, schemaErr := t.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+connect.Identifier(catalog, schema))
+	_, schemaErr := t.Exec(ctx, "CREATE SCHEMA IF NOT EXISTS "+sqlquote.Name(catalog, schema))
 	if _, err = t.Exec(ctx, statement); err != nil {
 		return errors.Join(err, schemaErr)
 	}

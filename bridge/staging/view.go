@@ -14,6 +14,7 @@ import (
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/commit"
+	"lakegate/catalogs/sqlquote"
 )
 
 const viewFormat = 1
@@ -27,7 +28,7 @@ func (t *Trino) viewCatalog() string {
 
 // ViewName is the full, quoted name of one of lakegate's views.
 func (t *Trino) ViewName(name lake.Name) string {
-	return connect.Identifier(t.viewCatalog(), name.Namespace, name.Table)
+	return sqlquote.Name(t.viewCatalog(), name.Namespace, name.Table)
 }
 
 // Definition gives a hash of what one of lakegate's views was made from, or "" if there is no view. Another program's is commit.ErrForeign.

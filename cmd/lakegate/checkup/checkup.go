@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"lakegate/bridge"
+	"lakegate/bridge/exam"
 	"lakegate/catalogs"
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/doctor"
@@ -33,7 +33,7 @@ type checkup struct {
 	chosen config.Only
 	// lake is nil if the lake is embedded, and trackA if there is none. Both are if their file has a problem.
 	lake     *catalogs.Iceberg
-	trackA   *bridge.TrackAExam
+	trackA   *exam.TrackA
 	use      doctor.Use
 	problems []error
 }
@@ -99,7 +99,7 @@ func (c *checkup) readTrackA() error {
 	if err := errors.Join(err, readerErr); err != nil {
 		return err
 	}
-	c.trackA = &bridge.TrackAExam{Config: &c.Bridge, Database: database, Reader: reader}
+	c.trackA = c.Bridge.TrackAExam(database, reader)
 	return nil
 }
 

@@ -1,4 +1,4 @@
-package bridge
+package exam
 
 import (
 	"cmp"
@@ -11,21 +11,25 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"lakegate/catalogs"
-	"lakegate/catalogs/connect"
 	"lakegate/catalogs/doctor"
+	"lakegate/catalogs/prose"
+	"lakegate/catalogs/sqlquote"
 )
 
-// TrackAExam examines Track A's database, as lakegate writes it and as Trino reads it.
-type TrackAExam struct {
-	Config   *Config
+// TrackA examines Track A's database, as lakegate writes it and as Trino reads it.
+type TrackA struct {
 	Database catalogs.Postgres
 	Reader   catalogs.Reader
+	// User and Password are the writer's. Schema is empty if each table goes into one named like its source's.
+	User, Password, Schema string
+	// Connections is how many a replica may open.
+	Connections int
 }
 
 const addressKey = "connection-url in Track A's catalog file"
 
-// trackARelations begins a query with `ours`: the tables that have Track A's own columns, whoever may read them.
-const trackARelations = `WITH ours AS (
+// relations begins a query with `ours`: the tables that have Track A's own columns, whoever may read them.
+const relations = `WITH ours AS (
 	SELECT c.oid, c.relowner, c.relnamespace, n.nspname, c.relname, n.nspname || '.' || c.relname AS name
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE c.relkind = 'r' AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = '__skipped_delete')) `
@@ -58,24 +62,24 @@ func ask(e *doctor.Exam, conn *pgx.Conn, check, well string, problems func(*inqu
 	})
 }
 
-func (x TrackAExam) writerURL() string {
-	return x.Database.URL(x.Config.TrackA.User, x.Config.TrackA.Password)
+func (x TrackA) writerURL() string {
+	return x.Database.URL(x.User, x.Password)
 }
 
 // Writer examines the role under track_a.
-func (x TrackAExam) Writer(e *doctor.Exam) {
+func (x TrackA) Writer(e *doctor.Exam) {
 	e.Postgres(addressKey, "track_a.user and track_a.password", x.writerURL(), func(conn *pgx.Conn) {
 		ask(e, conn, "rights", "may create and change Track A's tables", x.writerRights)
 	})
 }
 
-func (x TrackAExam) writerRights(q *inquiry) (problems []error) {
-	role, schema := connect.Identifier(x.Config.TrackA.User), x.Config.TrackA.Schema
+func (x TrackA) writerRights(q *inquiry) (problems []error) {
+	role, schema := sqlquote.Name(x.User), x.Schema
 	if q.holds(`current_setting('transaction_read_only')::boolean`) {
 		return []error{doctor.Fail("Name the primary server, and a role without default_transaction_read_only", "the connection is read-only")}
 	}
 	mayCreate := q.holds(`has_database_privilege(current_database(), 'CREATE')`)
-	grant := fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s", connect.Identifier(x.Database.Database), role)
+	grant := fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s", sqlquote.Name(x.Database.Database), role)
 	needed := slices.DeleteFunc([]string{"lakegate", schema}, func(name string) bool { return name == "" })
 	if !mayCreate {
 		problems = append(problems, doctor.IfAny(q.texts(`SELECT unnest($1::text[]) EXCEPT SELECT nspname FROM pg_namespace`, needed), doctor.Fail, grant, "the role may not create the schema %s"))
@@ -83,13 +87,13 @@ func (x TrackAExam) writerRights(q *inquiry) (problems []error) {
 			problems = append(problems, doctor.Warn(grant+", or set track_a.schema", "the role may not create a schema for a table from a new source schema"))
 		}
 	}
-	closed := q.texts(trackARelations+`SELECT nspname FROM pg_namespace WHERE (nspname = ANY($1) OR $2::text = '' AND oid IN (SELECT relnamespace FROM ours))
+	closed := q.texts(relations+`SELECT nspname FROM pg_namespace WHERE (nspname = ANY($1) OR $2::text = '' AND oid IN (SELECT relnamespace FROM ours))
 		AND NOT (has_schema_privilege(oid, 'USAGE') AND has_schema_privilege(oid, 'CREATE'))`, needed, schema)
-	foreign := q.texts(trackARelations+`SELECT name FROM ours WHERE NOT pg_has_role(relowner, 'USAGE') AND $1::text IN ('', nspname)
+	foreign := q.texts(relations+`SELECT name FROM ours WHERE NOT pg_has_role(relowner, 'USAGE') AND $1::text IN ('', nspname)
 		UNION SELECT 'lakegate.' || relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE nspname = 'lakegate' AND relkind = 'r' AND NOT has_table_privilege(c.oid, 'UPDATE')`, schema)
-	if workers := x.Config.trackAWorkers() + 1; q.holds(`EXISTS (SELECT FROM pg_roles WHERE rolname = current_user AND NOT rolsuper AND rolconnlimit BETWEEN 0 AND $1 - 1)`, workers) {
-		problems = append(problems, doctor.Warn("Raise the role's CONNECTION LIMIT, or lower workers", "the role may not open the %d connections that each replica can use", workers))
+	if q.holds(`EXISTS (SELECT FROM pg_roles WHERE rolname = current_user AND NOT rolsuper AND rolconnlimit BETWEEN 0 AND $1 - 1)`, x.Connections) {
+		problems = append(problems, doctor.Warn("Raise the role's CONNECTION LIMIT, or lower workers", "the role may not open the %d connections that each replica can use", x.Connections))
 	}
 	return append(problems,
 		doctor.IfAny(closed, doctor.Fail, "GRANT USAGE, CREATE ON SCHEMA each TO "+role, "the role may not create tables in %s"),
@@ -97,7 +101,7 @@ func (x TrackAExam) writerRights(q *inquiry) (problems []error) {
 }
 
 // Trino examines the role in the catalog file. If its password is only Trino's to know, the writer asks about its rights.
-func (x TrackAExam) Trino(e *doctor.Exam) {
+func (x TrackA) Trino(e *doctor.Exam) {
 	keys, url := "connection-user and connection-password", x.Database.URL(x.Reader.User, x.Reader.Password)
 	if x.Reader.Unknown != nil {
 		e.Note("login", "", "", doctor.Warn("To have it tried, export the variable for this command", "Trino's login wasn't tried: %v", x.Reader.Unknown))
@@ -113,10 +117,10 @@ func (x TrackAExam) Trino(e *doctor.Exam) {
 }
 
 // readerWrites ignores default_transaction_read_only, which any session may turn off.
-func (x TrackAExam) readerWrites(q *inquiry) []error {
+func (x TrackA) readerWrites(q *inquiry) []error {
 	role := x.Reader.User
 	const replace = "Give the catalog file a role of its own that has only USAGE and SELECT"
-	if role == x.Config.TrackA.User || q.holds(`EXISTS (SELECT FROM pg_roles WHERE rolname = $1 AND rolsuper)`, role) {
+	if role == x.User || q.holds(`EXISTS (SELECT FROM pg_roles WHERE rolname = $1 AND rolsuper)`, role) {
 		return []error{doctor.Fail(replace, "Trino's role %s may write, so a query through Trino can change Track A", role)}
 	}
 	tables := q.texts(`SELECT nspname || '.' || relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -126,7 +130,7 @@ func (x TrackAExam) readerWrites(q *inquiry) []error {
 		WHERE defaclobjtype = 'r' AND privilege_type IN ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE') AND (grantee = 0 OR pg_has_role($1, grantee, 'MEMBER'))`, role)
 	places := q.texts(`SELECT 'the schema ' || nspname FROM pg_namespace WHERE nspname !~ '^pg_' AND has_schema_privilege($1, oid, 'CREATE')
 		UNION SELECT 'the database' WHERE has_database_privilege($1, current_database(), 'CREATE')`, role)
-	from := " FROM " + connect.Identifier(role)
+	from := " FROM " + sqlquote.Name(role)
 	return []error{
 		doctor.IfAny(tables, doctor.Fail, "REVOKE INSERT, UPDATE, DELETE, TRUNCATE ON each"+from+" and the roles that it belongs to", "a query through Trino can change %s"),
 		doctor.IfAny(future, doctor.Fail, "ALTER DEFAULT PRIVILEGES FOR ROLE the writer REVOKE these ON TABLES"+from, "Trino's role gets %s on new tables"),
@@ -134,24 +138,24 @@ func (x TrackAExam) readerWrites(q *inquiry) []error {
 	}
 }
 
-func (x TrackAExam) readerRights(q *inquiry) []error {
-	role, reader := x.Reader.User, connect.Identifier(x.Reader.User)
-	unreadable := q.texts(trackARelations+`SELECT name FROM ours
+func (x TrackA) readerRights(q *inquiry) []error {
+	role, reader := x.Reader.User, sqlquote.Name(x.Reader.User)
+	unreadable := q.texts(relations+`SELECT name FROM ours
 		WHERE NOT (has_schema_privilege($1, relnamespace, 'USAGE') AND has_table_privilege($1, oid, 'SELECT'))`, role)
 	problems := []error{doctor.IfAny(unreadable, doctor.Fail, "GRANT USAGE ON each schema, and SELECT ON ALL TABLES in it, TO "+reader, "Trino's role may not read %s")}
 	if !q.holds(`EXISTS (SELECT FROM pg_roles WHERE rolname IN ('pg_read_all_data', $2) AND pg_has_role($1, oid, 'USAGE'))
 		OR EXISTS (SELECT FROM pg_default_acl JOIN pg_roles r ON r.oid = defaclrole, aclexplode(defaclacl)
-			WHERE r.rolname = $2 AND defaclobjtype = 'r' AND privilege_type = 'SELECT' AND (grantee = 0 OR pg_has_role($1, grantee, 'USAGE')))`, role, x.Config.TrackA.User) {
-		defaults := "ALTER DEFAULT PRIVILEGES FOR ROLE " + connect.Identifier(x.Config.TrackA.User) + " GRANT "
+			WHERE r.rolname = $2 AND defaclobjtype = 'r' AND privilege_type = 'SELECT' AND (grantee = 0 OR pg_has_role($1, grantee, 'USAGE')))`, role, x.User) {
+		defaults := "ALTER DEFAULT PRIVILEGES FOR ROLE " + sqlquote.Name(x.User) + " GRANT "
 		problems = append(problems, doctor.Warn(defaults+"USAGE ON SCHEMAS TO "+reader+"; "+defaults+"SELECT ON TABLES TO "+reader, "Trino's role won't be able to read a new table"))
 	}
 	return problems
 }
 
-const trackAColumns = trackARelations + `SELECT name || '.' || attname FROM ours JOIN pg_attribute ON attrelid = ours.oid
+const ourColumns = relations + `SELECT name || '.' || attname FROM ours JOIN pg_attribute ON attrelid = ours.oid
 	JOIN pg_type t ON t.oid = atttypid WHERE attnum > 0 AND NOT attisdropped `
 
-func (x TrackAExam) hiddenByFile(q *inquiry) (problems []error) {
+func (x TrackA) hiddenByFile(q *inquiry) (problems []error) {
 	for _, trap := range []struct {
 		hides                   bool
 		kind, condition, remedy string
@@ -161,7 +165,7 @@ func (x TrackAExam) hiddenByFile(q *inquiry) (problems []error) {
 	} {
 		if remedy := trap.remedy + " in the catalog file, and restart Trino"; trap.hides {
 			problems = append(problems, cmp.Or(
-				doctor.IfAny(q.texts(trackAColumns+"AND "+trap.condition), doctor.Fail, remedy, "with this catalog file Trino silently hides %s"),
+				doctor.IfAny(q.texts(ourColumns+"AND "+trap.condition), doctor.Fail, remedy, "with this catalog file Trino silently hides %s"),
 				doctor.Warn(remedy, "with this catalog file Trino will silently hide any %s", trap.kind)))
 		}
 	}
@@ -169,7 +173,7 @@ func (x TrackAExam) hiddenByFile(q *inquiry) (problems []error) {
 }
 
 // Columns compares Track A's columns with those that a running Trino shows, which may have read another file.
-func (x TrackAExam) Columns(trino *doctor.Trino, catalog string) {
+func (x TrackA) Columns(trino *doctor.Trino, catalog string) {
 	type listing struct{ schemas, columns []string }
 	stored, _ := doctor.Try(trino.Exam, func(ctx context.Context) (listing, error) {
 		conn, err := pgx.Connect(ctx, x.writerURL())
@@ -177,9 +181,9 @@ func (x TrackAExam) Columns(trino *doctor.Trino, catalog string) {
 			return listing{}, err
 		}
 		defer func() { _ = conn.Close(ctx) }()
-		q, schema := &inquiry{ctx: ctx, conn: conn}, x.Config.TrackA.Schema
-		return listing{q.texts(trackARelations+`SELECT DISTINCT nspname FROM ours WHERE $1::text IN ('', nspname)`, schema),
-			q.texts(trackAColumns+`AND $1::text IN ('', nspname)`, schema)}, q.err
+		q, schema := &inquiry{ctx: ctx, conn: conn}, x.Schema
+		return listing{q.texts(relations+`SELECT DISTINCT nspname FROM ours WHERE $1::text IN ('', nspname)`, schema),
+			q.texts(ourColumns+`AND $1::text IN ('', nspname)`, schema)}, q.err
 	})
 	if len(stored.columns) == 0 {
 		return // There is no table yet, or the writer's own exam says why.
@@ -188,7 +192,7 @@ func (x TrackAExam) Columns(trino *doctor.Trino, catalog string) {
 		shown := map[string]bool{}
 		for _, schema := range stored.schemas {
 			columns, err := trino.Texts(ctx, "SELECT table_schema || '.' || table_name || '.' || column_name FROM "+
-				connect.Identifier(catalog, "information_schema", "columns")+" WHERE table_schema = "+connect.Literal(strings.ToLower(schema)))
+				sqlquote.Name(catalog, "information_schema", "columns")+" WHERE table_schema = "+sqlquote.Literal(strings.ToLower(schema)))
 			if err != nil {
 				return "", err
 			}
@@ -197,7 +201,7 @@ func (x TrackAExam) Columns(trino *doctor.Trino, catalog string) {
 			}
 		}
 		hidden := slices.DeleteFunc(slices.Clone(stored.columns), func(column string) bool { return shown[strings.ToLower(column)] })
-		return "shows all " + doctor.Count(len(stored.columns), "column") + " of Track A", doctor.IfAny(hidden, doctor.Fail,
+		return "shows all " + prose.Count(len(stored.columns), "column") + " of Track A", doctor.IfAny(hidden, doctor.Fail,
 			"Give Trino the catalog file of lakegate catalogs render, and restart it. If whole tables are missing, check its role's rights and access rules", "Trino hides %s")
 	})
 }

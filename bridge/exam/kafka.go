@@ -1,4 +1,5 @@
-package bridge
+// Package exam has the steps by which lakegate doctor examines the servers that only the bridge uses.
+package exam
 
 import (
 	"cmp"
@@ -13,15 +14,15 @@ import (
 
 	"lakegate/bridge/kafka"
 	"lakegate/catalogs/doctor"
+	"lakegate/catalogs/prose"
 )
 
 // shortRetention is too little to outlast a fault that nobody sees until the next day.
 const shortRetention = 24 * time.Hour
 
-// ExamineKafka takes the steps to reading the topics, and compares what they keep with what is unread.
+// Kafka takes the steps to reading the topics, and compares what they keep with what is unread.
 // It doesn't join the consumer group, which would move topics among the running replicas.
-func (c *Config) ExamineKafka(e *doctor.Exam) {
-	config := c.Kafka
+func Kafka(e *doctor.Exam, config kafka.Config) {
 	cluster, err := kafka.NewCluster(config)
 	if err := cmp.Or(config.Validate(), err); err != nil {
 		e.Note("settings", "Correct the section kafka", "", err)
@@ -41,7 +42,7 @@ func (c *Config) ExamineKafka(e *doctor.Exam) {
 		if topics = all; err == nil && len(all) == 0 {
 			err = doctor.Warn("Correct kafka.topics, which must match a whole name; start the connector; or allow the login to describe the topics", "no topic matches %s", config.Topics)
 		}
-		return "may read the " + doctor.Count(len(all), "matching topic"),
+		return "may read the " + prose.Count(len(all), "matching topic"),
 			errors.Join(err, doctor.IfAny(forbidden, doctor.Fail, "Allow the login Read on these topics, or narrow kafka.topics", "the login may not read %s"))
 	})
 	joinable := e.Step("group", "Allow the login Read on the group, or change kafka.group", func(ctx context.Context) (_ string, err error) {
@@ -65,7 +66,7 @@ func reachKafka(e *doctor.Exam, config kafka.Config, cluster *kafka.Cluster) boo
 	if !e.ReachAny("kafka.brokers", seeds, secure) ||
 		!e.Step("login", "Check kafka.sasl and kafka.tls against this listener's security protocol", func(ctx context.Context) (_ string, err error) {
 			advertised, err = cluster.Brokers(ctx)
-			return "the cluster has " + doctor.Count(len(advertised), "broker"), err
+			return "the cluster has " + prose.Count(len(advertised), "broker"), err
 		}) {
 		return false
 	}
@@ -97,9 +98,9 @@ func examineRetention(e *doctor.Exam, cluster *kafka.Cluster, topics []string, p
 		timed := kept.Time > 0 && !unread.Oldest.IsZero()
 		mu.Lock()
 		defer mu.Unlock()
-		switch both := fmt.Sprintf("%s (%s behind, kept for %s)", topic, doctor.Span(behind), doctor.Span(kept.Time)); {
+		switch both := fmt.Sprintf("%s (%s behind, kept for %s)", topic, prose.Span(behind), prose.Span(kept.Time)); {
 		case unread.Lost > 0:
-			lost = append(lost, fmt.Sprintf("%s (%s)", topic, doctor.Count(int(unread.Lost), "record")))
+			lost = append(lost, fmt.Sprintf("%s (%s)", topic, prose.Count(int(unread.Lost), "record")))
 		case timed && behind > kept.Time:
 			overdue = append(overdue, both)
 		case timed && behind > kept.Time/2:
@@ -107,7 +108,7 @@ func examineRetention(e *doctor.Exam, cluster *kafka.Cluster, topics []string, p
 		case kept.Sized && unread.NearStart:
 			near = append(near, topic+" (by retention.bytes)")
 		case kept.Time > 0 && kept.Time < shortRetention:
-			short = append(short, fmt.Sprintf("%s (%s)", topic, doctor.Span(kept.Time)))
+			short = append(short, fmt.Sprintf("%s (%s)", topic, prose.Span(kept.Time)))
 		}
 		return nil
 	})

@@ -1,0 +1,57 @@
+package bridge
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"lakegate/bridge/lag"
+	"lakegate/catalogs/lake"
+)
+
+// maxNameBytes leaves room for _live in a PostgreSQL name.
+const maxNameBytes = 58
+
+func checkName(name string) error {
+	odd := func(r rune) bool {
+		return unicode.IsControl(r) || r == utf8.RuneError || strings.ContainsRune(`./\`, r)
+	}
+	if name == "" || len(name) > maxNameBytes || name != strings.ToLower(name) || strings.ContainsFunc(name, odd) || strings.HasSuffix(name, "__quarantine") {
+		return fmt.Errorf(`%.80q can't be a name: use 1 to %d bytes in lower case, without . / or \, that don't end in __quarantine`, name, maxNameBytes)
+	}
+	return nil
+}
+
+// BronzeName names a table's bronze.
+func (c *Config) BronzeName(table string) lake.Name {
+	return lake.Name{Namespace: cmp.Or(c.Namespaces.Bronze, "bronze"), Table: table}
+}
+
+// SilverName names a table's silver.
+func (c *Config) SilverName(table string) lake.Name {
+	return lake.Name{Namespace: cmp.Or(c.Namespaces.Silver, "silver"), Table: table + "_dedup"}
+}
+
+// HistoryName names a table's history.
+func (c *Config) HistoryName(table string) lake.Name {
+	return lake.Name{Namespace: cmp.Or(c.Namespaces.Silver, "silver"), Table: table + "_history"}
+}
+
+// locate tells which layer of which table would have an Iceberg name.
+func (c *Config) locate(name lake.Name) (table string, layer lag.Layer, ok bool) {
+	dedup, history := strings.TrimSuffix(name.Table, "_dedup"), strings.TrimSuffix(name.Table, "_history")
+	switch name {
+	case c.SilverName(dedup):
+		return dedup, lag.Silver, true
+	case c.HistoryName(history):
+		return history, lag.History, true
+	}
+	return name.Table, lag.Bronze, name == c.BronzeName(name.Table)
+}
+
+// nameOf is the name in our layers of the table that an entry of `tables` is about, before any topic has said so.
+func (c *Config) nameOf(key string) string {
+	return strings.ToLower(cmp.Or(c.Tables[key].Name, key[strings.LastIndexByte(key, '.')+1:]))
+}
