@@ -9,7 +9,8 @@ LABEL org.opencontainers.image.title="lakegate" \
 
 # A new volume takes its owner from this folder. Group 0 is for platforms that choose the user themselves.
 RUN mkdir -p /etc/lakegate /var/lib/lakegate && chown 65532:0 /var/lib/lakegate && chmod 0770 /var/lib/lakegate
-COPY lakegate /usr/local/bin/lakegate
+# Under a strict umask, the file would be closed to all but root.
+COPY --chmod=0755 lakegate /usr/local/bin/lakegate
 
 USER 65532:65532
 # Commands find lakegate.yaml here without -c.

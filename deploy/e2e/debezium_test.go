@@ -53,7 +53,7 @@ func TestRealDebezium(t *testing.T) {
 	load.Go(func() error { return r.load(stop) })
 	func() {
 		defer close(stop)
-		time.Sleep(3 * time.Second)
+		time.Sleep(3 * time.Second) // until about the truncate and the incremental snapshot
 		r.worker.Kill()
 		restart(t, r.site)
 		r.startWorker()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -49,7 +50,10 @@ type container struct {
 	Args []string
 	Env  []struct {
 		Name, Value string
-		ValueFrom   struct{ FieldRef struct{ FieldPath string } }
+		ValueFrom   struct {
+			FieldRef         struct{ FieldPath string }
+			ResourceFieldRef struct{ Divisor string }
+		}
 	}
 	EnvFrom []struct{ SecretRef struct{ Name string } }
 	Ports   []struct {
@@ -148,8 +152,13 @@ func (c *cluster) prepare(name string) {
 		maps.Copy(m.env, c.stored[from.SecretRef.Name])
 	}
 	for _, variable := range spec.Containers[0].Env {
-		if m.env[variable.Name] = variable.Value; variable.ValueFrom.FieldRef.FieldPath == "metadata.name" {
+		switch from := variable.ValueFrom; {
+		case from.FieldRef.FieldPath == "metadata.name":
 			m.env[variable.Name] = name
+		case from.ResourceFieldRef.Divisor == "1Mi":
+			m.env[variable.Name] = "2048"
+		default: // Kubernetes expands $(NAME)
+			m.env[variable.Name] = os.Expand(strings.NewReplacer("$(", "${", ")", "}").Replace(variable.Value), func(name string) string { return m.env[name] })
 		}
 	}
 }

@@ -45,6 +45,7 @@ func TestTheUnitsPassSystemd(t *testing.T) {
 		return string(out), err
 	}
 	for _, unit := range []string{"lakegate.service", "lakegate-export@.service", "lakegate-export@.timer"} {
+		assert.NotContains(t, read(t, inCheckout(t, "deploy/systemd/"+unit)), "RestartPreventExitStatus", "a panic exits with the status of wrong usage")
 		// verify wants the program to exist.
 		text := strings.ReplaceAll(read(t, inCheckout(t, "deploy/systemd/"+unit)), "/usr/local/bin/lakegate", stacktest.Binary(t))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, unit), []byte(text), 0o644))

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	_ "github.com/trinodb/trino-go-client/trino" // the driver "trino"
 
+	"lakegate/catalogs/pace"
 	"lakegate/deploy/stack"
 )
 
@@ -122,7 +123,7 @@ func (s *Site) AwaitRows(ctx context.Context, read Reader, table string, columns
 			err = want.Equal(got)
 		}
 		if err != nil {
-			time.Sleep(time.Second) // leave the machine to those who have yet to catch up
+			_ = pace.Sleep(ctx, time.Second) // leave the machine to those who have yet to catch up
 			return fmt.Errorf("%s: %w", table, err)
 		}
 		return nil

@@ -89,6 +89,9 @@ func Execute(ctx context.Context, role stack.Role, sql string, args ...any) erro
 // Config is the path of lakegate.yaml.
 func (s *Site) Config() string { return filepath.Join(s.Dir, "lakegate.yaml") }
 
+// Log is the path of the file that gets the output of each `lakegate run`.
+func (s *Site) Log() string { return filepath.Join(s.Dir, "lakegate.log") }
+
 // Configure writes lakegate.yaml. The given sections are laid over those that point to the stack, key by key.
 func (s *Site) Configure(sections Map) error {
 	config := Map{
@@ -146,7 +149,7 @@ func Output(cmd *exec.Cmd) ([]byte, error) {
 // Start begins `lakegate run` with the site's config.
 func (s *Site) Start(args ...string) (p *stack.Process, err error) {
 	cmd := s.command(context.Background(), append([]string{"run", "-c", s.Config()}, args...))
-	s.running, err = stack.Spawn(cmd, filepath.Join(s.Dir, "lakegate.log"))
+	s.running, err = stack.Spawn(cmd, s.Log())
 	return s.running, err
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"lakegate/catalogs/pace"
 	"lakegate/deploy/debezium"
 	"lakegate/deploy/stack"
 	"lakegate/deploy/workload"
@@ -66,10 +67,9 @@ func (src *Source) drop(ctx context.Context) error {
 			Execute(ctx, admin, "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = $1", src.Database),
 			Execute(ctx, admin, "DROP DATABASE IF EXISTS "+src.Database+" WITH (FORCE)"),
 			Execute(ctx, admin, "DROP ROLE IF EXISTS "+src.connector.User))
-		if err == nil || ctx.Err() != nil {
+		if err == nil || pace.Sleep(ctx, 200*time.Millisecond) != nil {
 			return err
 		}
-		time.Sleep(200 * time.Millisecond)
 	}
 }
 

@@ -2,7 +2,6 @@ package soak
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -11,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"lakegate/catalogs/pace"
 )
 
 // A fault breaks something for a span, and returns when it is whole again.
@@ -26,16 +27,33 @@ func (s *soak) restarts() []fault {
 	return []fault{
 		{"kill lakegate", []string{"lakegate"}, func(ctx context.Context, span time.Duration) error {
 			s.kill()
-			sleep(ctx, span)
-			return s.start()
+			return s.startAfter(ctx, span)
 		}},
-		{"delete the index", []string{"lakegate"}, func(context.Context, time.Duration) error {
-			s.kill()
-			index := filepath.Join(s.site.Dir, "data", "index")
-			_, err := os.Stat(index)
-			return errors.Join(err, os.RemoveAll(index), s.start())
-		}},
+		{"delete the index", []string{"lakegate"}, s.deleteIndex},
 	}
+}
+
+// deleteIndex waits until there is one: a process that has just started, or can't reach the lake, may have none yet.
+func (s *soak) deleteIndex(ctx context.Context, span time.Duration) error {
+	index := filepath.Join(s.site.Dir, "data", "index")
+	if err := s.site.Await(ctx, func(context.Context) error {
+		_, err := os.Stat(index)
+		return err
+	}); err != nil {
+		return err
+	}
+	s.kill()
+	if err := os.RemoveAll(index); err != nil {
+		return err
+	}
+	return s.startAfter(ctx, span)
+}
+
+func (s *soak) startAfter(ctx context.Context, span time.Duration) error {
+	if err := pace.Sleep(ctx, span); err != nil {
+		return err
+	}
+	return s.start()
 }
 
 // outages are the faults that one process of lakegate must live through.
@@ -57,10 +75,9 @@ func (s *soak) outages() []fault {
 func (s *soak) onLinks(cause func()) func(context.Context, time.Duration) error {
 	return func(ctx context.Context, span time.Duration) error {
 		cause()
-		sleep(ctx, span)
-		s.vpn.Restore()
-		s.uplink.Restore()
-		return nil
+		defer s.vpn.Restore()
+		defer s.uplink.Restore()
+		return pace.Sleep(ctx, span)
 	}
 }
 
@@ -100,7 +117,9 @@ func (s *soak) strike(ctx context.Context, blows []blow) error {
 	all, ctx := errgroup.WithContext(ctx)
 	for _, b := range blows {
 		all.Go(func() error {
-			sleep(ctx, b.at)
+			if err := pace.Sleep(ctx, b.at); err != nil {
+				return err
+			}
 			for _, name := range b.needs {
 				held[name] <- struct{}{}
 				defer func() { <-held[name] }()

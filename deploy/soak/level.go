@@ -7,6 +7,9 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
+
+	"lakegate/catalogs/pace"
 )
 
 // A gauge may end a quarter higher than it began, and slack more.
@@ -21,6 +24,8 @@ var gauges = []gauge{
 	// The collector's goal follows the live heap, and not the garbage. It is about twice as large, and the slack
 	// is for the key index, whose cache and write buffers fill as the tables grow.
 	{"heap goal, MiB", "go_memstats_next_gc_bytes", 1 << 20, 256},
+	// This also sees what the heap doesn't: stacks, and mapped files.
+	{"resident memory, MiB", "process_resident_memory_bytes", 1 << 20, 384},
 }
 
 // A level has a value for each gauge.
@@ -41,7 +46,7 @@ func parseLevel(metrics string) (l level, err error) {
 
 // lowest samples lakegate for some seconds, and gives the least of each gauge: work in flight isn't a leak.
 func (s *soak) lowest(ctx context.Context) (low level, err error) {
-	for range 20 {
+	for range 15 {
 		metrics, err := s.call(ctx, http.MethodGet, "http://"+s.metrics+"/metrics", "")
 		if err != nil {
 			return nil, err
@@ -54,7 +59,9 @@ func (s *soak) lowest(ctx context.Context) (low level, err error) {
 			now[i] = min(now[i], low[i])
 		}
 		low = now
-		sleep(ctx, 4*pace)
+		if err := pace.Sleep(ctx, 200*time.Millisecond); err != nil {
+			return nil, err
+		}
 	}
 	return low, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"lakegate/catalogs/pace"
 	"lakegate/deploy/site"
 	"lakegate/deploy/workload"
 )
@@ -16,7 +17,8 @@ const (
 	tableCount = 50
 	// The first few tables take half of the changes, and are the ones that are shared.
 	busyCount = 4
-	pace      = 50 * time.Millisecond
+	// beat is the pause between two transactions.
+	beat = 50 * time.Millisecond
 )
 
 func newTables() (tables []*workload.Table) {
@@ -76,7 +78,7 @@ func (l *load) streaming(ctx context.Context) error {
 
 // run commits transactions until stop ends, and returns between two of them.
 func (l *load) run(ctx, stop context.Context) error {
-	for sleep(stop, pace) {
+	for pace.Sleep(stop, beat) == nil {
 		if err := l.commit(ctx, l.workload.Transaction()); err != nil {
 			return err
 		}
@@ -97,7 +99,7 @@ func (l *load) commit(ctx context.Context, changes []workload.Change) error {
 			return nil
 		}
 		l.close()
-		if !sleep(ctx, time.Second/2) {
+		if pace.Sleep(ctx, time.Second/2) != nil {
 			return fmt.Errorf("changing the source: %w", err)
 		}
 	}

@@ -10,13 +10,16 @@ import (
 	"strings"
 	"time"
 
+	"lakegate/catalogs/pace"
 	"lakegate/deploy/site"
 	"lakegate/deploy/workload"
 )
 
 // A reader is one way in which users read the tables while they change.
 type reader struct {
-	name   string
+	name string
+	// of names the copy, which several readers may read.
+	of     string
 	tables []*workload.Table
 	read   site.Reader
 
@@ -36,21 +39,25 @@ func (s *soak) openReaders() error {
 		}
 		analysts[i], s.undo = a, append(s.undo, a.Close)
 	}
-	notebook := func(name, from string) *reader {
-		return &reader{name: name, tables: s.tables, read: func(ctx context.Context, table string, columns []string) (site.Rows, error) {
+	notebook := func(of, from string) *reader {
+		return &reader{name: of + " in a notebook", of: of, tables: s.tables, read: func(ctx context.Context, table string, columns []string) (site.Rows, error) {
 			sql := fmt.Sprintf("SELECT %s FROM "+from, strings.Join(columns, ", "), table)
 			return analysts[0].Notebook(ctx, "http://"+s.vpn.Addr(), s.token, sql)
 		}}
 	}
-	s.share = &reader{name: "the share", tables: s.tables[:busyCount], read: func(ctx context.Context, table string, columns []string) (site.Rows, error) {
+	s.share = &reader{name: "the share", of: "the share", tables: s.tables[:busyCount], read: func(ctx context.Context, table string, columns []string) (site.Rows, error) {
 		return analysts[1].Share(ctx, s.profile(), table, columns)
 	}}
-	s.delta = &reader{name: "the Delta copy", tables: s.tables, read: analysts[2].Delta}
-	s.readers = [][]*reader{{
-		notebook("silver in a notebook", "lake."+s.site.Silver+".%s_dedup"),
-		notebook("Track A in a notebook", "tracka."+s.site.Schema+".%s_live"),
-		notebook("history in a notebook", "lake."+s.site.Silver+".%s_history WHERE __valid_to IS NULL"),
-	}, {s.share}, {s.delta}}
+	s.delta = &reader{name: "the Delta copy", of: "the Delta copy", tables: s.tables, read: analysts[2].Delta}
+	s.trackA = &reader{name: "Track A", of: "Track A", tables: s.tables, read: s.site.TrackATable}
+	s.silver = &reader{name: "silver", of: "silver", tables: s.tables, read: s.site.SilverTable}
+	s.history = &reader{name: "history's current rows", of: "history", tables: s.tables, read: s.site.HistoryTable}
+	s.notebooks = []*reader{
+		notebook(s.silver.of, "lake."+s.site.Silver+".%s_dedup"),
+		notebook(s.trackA.of, "tracka."+s.site.Schema+".%s_live"),
+		notebook(s.history.of, "lake."+s.site.Silver+".%s_history WHERE __valid_to IS NULL"),
+	}
+	s.readers = [][]*reader{s.notebooks, {s.share}, {s.delta}}
 	return nil
 }
 
@@ -63,7 +70,7 @@ func pick(random *rand.Rand, tables []*workload.Table) *workload.Table {
 
 // keepReading has one analyst's readers take turns until stop ends.
 func (s *soak) keepReading(ctx, stop context.Context, random *rand.Rand, readers []*reader) error {
-	for turn := 0; sleep(stop, time.Second); turn++ {
+	for turn := 0; pace.Sleep(stop, time.Second) == nil; turn++ {
 		r := readers[turn%len(readers)]
 		if err := s.readOnce(ctx, r, pick(random, r.tables)); err != nil {
 			return err
@@ -88,8 +95,8 @@ func (s *soak) readOnce(ctx context.Context, r *reader, t *workload.Table) error
 	if err != nil {
 		return fmt.Errorf("reading %s from %s: %w", t.Name, r.name, err)
 	}
-	if err := s.load.ledger.judge(r.name, t.Name, rows); err != nil {
-		return errors.Join(err, os.WriteFile(filepath.Join(s.site.Dir, "wrong-rows.log"), []byte(strings.Join(rows, "\n")), 0o600))
+	if err := s.load.ledger.judge(r.of, t.Name, rows); err != nil {
+		return errors.Join(fmt.Errorf("reading %s: %w", r.name, err), os.WriteFile(filepath.Join(s.site.Dir, "wrong-rows.log"), []byte(strings.Join(rows, "\n")), 0o600))
 	}
 	r.exact++
 	return nil
@@ -97,15 +104,10 @@ func (s *soak) readOnce(ctx context.Context, r *reader, t *workload.Table) error
 
 // keepCompacting runs `lakegate compact` beside the bridge's own upkeep. It may fail while a server is down.
 func (s *soak) keepCompacting(ctx, stop context.Context, random *rand.Rand) error {
-	for sleep(stop, 5*time.Second) {
-		limited, cancel := context.WithTimeout(ctx, patience)
-		out, err := s.site.Lakegate(limited, nil, "compact", pick(random, s.tables).Name, "--json")
-		hung := limited.Err()
-		cancel()
+	for pace.Sleep(stop, 5*time.Second) == nil {
+		out, err := s.ask(ctx, "compact", pick(random, s.tables).Name, "--json")
 		switch {
-		case hung != nil:
-			return fmt.Errorf("lakegate compact: %w", errors.Join(hung, err))
-		case err != nil && strings.Contains(err.Error(), "failed its audit"):
+		case err != nil && (errors.Is(err, errHung) || alarmsIn(err.Error()) != nil):
 			return err
 		case strings.Contains(out, `"committed":true`):
 			s.compactions++

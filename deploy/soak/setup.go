@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"lakegate/deploy/link"
 	"lakegate/deploy/site"
@@ -38,7 +39,7 @@ func (s *soak) setUp(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return s.awaitEqual(ctx, &reader{name: "Track A", tables: s.tables, read: s.site.TrackATable})
+	return s.awaitEqual(ctx, s.trackA)
 }
 
 // configure puts a link before the gateway, and one before Azurite.
@@ -69,7 +70,7 @@ func (s *soak) configure(context.Context) error {
 	export := func(tables []*workload.Table, every string) site.Map {
 		return site.Map{"tables": names(tables), "to": adls.String(), "auth": "key", "every": every}
 	}
-	half := len(s.tables) / 2
+	half, seldom := len(s.tables)/2, min(30*time.Second, s.Length/8).String()
 	return s.site.Configure(site.Map{
 		"defaults": site.Map{"history": true, "interval": "10s"},
 		"tables":   tables,
@@ -81,7 +82,7 @@ func (s *soak) configure(context.Context) error {
 		},
 		"metrics": site.Map{"listen": s.metrics},
 		"shares":  site.Map{"soak": site.Map{"tables": busy, "every": "5s"}},
-		"exports": []site.Map{export(s.tables[:busyCount], "5s"), export(s.tables[busyCount:half], "30s"), export(s.tables[half:], "30s")},
+		"exports": []site.Map{export(s.tables[:busyCount], "5s"), export(s.tables[busyCount:half], seldom), export(s.tables[half:], seldom)},
 	})
 }
 

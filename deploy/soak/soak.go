@@ -11,13 +11,13 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net/http"
 	"slices"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"lakegate/catalogs/pace"
 	"lakegate/deploy/link"
 	"lakegate/deploy/site"
 	"lakegate/deploy/stack"
@@ -52,11 +52,13 @@ type soak struct {
 	vpn, uplink             *link.Link
 
 	// readers has those of each analyst.
+	// readers has those of each analyst, who read under load.
 	readers      [][]*reader
+	notebooks    []*reader
 	share, delta *reader
-	compactions  int
-	// connectorSeen is when Connect was last asked, in seconds.
-	connectorSeen atomic.Int64
+	// These read past the gateway, and only at rest.
+	trackA, silver, history *reader
+	compactions             int
 }
 
 // Run returns nil only if every check holds. It kills the stack's servers, so the stack must be its own.
@@ -81,6 +83,12 @@ func (s *soak) run(ctx context.Context) error {
 	if err := s.setUp(ctx); err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
+	var operator sync.WaitGroup
+	defer operator.Wait()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	operator.Go(func() { s.keepCapturing(ctx) })
+
 	random := rand.New(rand.NewPCG(s.Seed, 1))
 	first, second := slices.Concat(s.restarts(), s.outages()), s.outages()
 	if s.Length < 10*time.Minute { // there is time for each fault only once
@@ -91,7 +99,7 @@ func (s *soak) run(ctx context.Context) error {
 	}
 
 	s.say("act one: %d tables, and lakegate is killed too", len(s.tables))
-	if err := s.act(ctx, random, first, s.Length/3); err != nil {
+	if err := s.act(ctx, random, first, s.Length/3, s.silver); err != nil {
 		return err
 	}
 	before, err := s.lowest(ctx)
@@ -99,10 +107,10 @@ func (s *soak) run(ctx context.Context) error {
 		return err
 	}
 	s.say("act two: one process of lakegate")
-	if err := s.act(ctx, random, second, s.Length-s.Length/3); err != nil {
+	if err := s.act(ctx, random, second, s.Length-s.Length/3, s.silver, s.history, s.delta, s.share); err != nil {
 		return err
 	}
-	if err := s.awaitEqual(ctx, &reader{name: "history's current rows", tables: s.tables, read: s.site.HistoryTable}, s.delta, s.share); err != nil {
+	if err := s.nothingQuarantined(ctx); err != nil {
 		return err
 	}
 	var after level
@@ -117,9 +125,9 @@ func (s *soak) run(ctx context.Context) error {
 	return s.report(before, after)
 }
 
-// act keeps the load and the readers going for length, and until the last fault is mended. It returns when both
-// tracks have caught up.
-func (s *soak) act(ctx context.Context, random *rand.Rand, faults []fault, length time.Duration) error {
+// act keeps the load and the readers going for length, and until the last fault is mended. It returns when
+// Track A and the given copies have caught up.
+func (s *soak) act(ctx context.Context, random *rand.Rand, faults []fault, length time.Duration, copies ...*reader) error {
 	blows := schedule(random, faults, length)
 	all, running := errgroup.WithContext(ctx)
 	stop, end := context.WithCancel(running)
@@ -127,11 +135,10 @@ func (s *soak) act(ctx context.Context, random *rand.Rand, faults []fault, lengt
 	all.Go(func() error {
 		defer end()
 		until := time.Now().Add(length)
-		err := s.strike(running, blows)
-		if err == nil {
-			sleep(running, time.Until(until))
+		if err := s.strike(running, blows); err != nil {
+			return err
 		}
-		return err
+		return pace.Sleep(running, time.Until(until))
 	})
 	all.Go(func() error { return s.load.run(running, stop) })
 	fork := func() *rand.Rand { return rand.New(rand.NewPCG(random.Uint64(), 0)) }
@@ -144,48 +151,15 @@ func (s *soak) act(ctx context.Context, random *rand.Rand, faults []fault, lengt
 	if err := all.Wait(); err != nil {
 		return err
 	}
-	return s.awaitEqual(ctx, &reader{name: "Track A", tables: s.tables, read: s.site.TrackATable}, &reader{name: "silver", tables: s.tables, read: s.site.SilverTable})
+	return errors.Join(s.catchUp(ctx, copies), s.alarmsInLog())
 }
 
-// awaitEqual waits until each copy has exactly the source's rows.
-func (s *soak) awaitEqual(ctx context.Context, copies ...*reader) error {
-	for _, c := range copies {
-		read := func(ctx context.Context, table string, columns []string) (site.Rows, error) {
-			s.reviveConnector(ctx)
-			return c.read(ctx, table, columns)
-		}
-		var rows atomic.Int64
-		all, comparing := errgroup.WithContext(ctx)
-		all.SetLimit(4)
-		for _, t := range c.tables {
-			all.Go(func() error {
-				want, err := s.load.source.Table(comparing, t.Name, t.Names())
-				if err != nil {
-					return err
-				}
-				rows.Add(int64(len(want)))
-				return s.site.AwaitRows(comparing, read, t.Name, t.Names(), want)
-			})
-		}
-		if err := all.Wait(); err != nil {
-			lag, _ := s.site.Lakegate(ctx, nil, "lag")
-			return fmt.Errorf("%s differs from the source: %w\n%s", c.name, errors.Join(err, s.load.source.Failures(ctx)), lag)
-		}
-		s.say("source = %s: %d tables, %d rows", c.name, len(c.tables), rows.Load())
-	}
-	return nil
-}
-
-// reviveConnector does what an operator must: Connect never restarts a task that has failed.
-func (s *soak) reviveConnector(ctx context.Context) {
-	if now, last := time.Now().Unix(), s.connectorSeen.Load(); now-last < 10 || !s.connectorSeen.CompareAndSwap(last, now) {
-		return
-	}
-	if failure := s.load.source.Failures(ctx); failure != nil {
-		s.say("restarting Debezium: %.200q", failure.Error())
-		restart := string(s.stack.Connect) + "/connectors/" + s.site.Prefix + "/restart?includeTasks=true&onlyFailed=true"
-		if reply, err := http.Post(restart, "application/json", nil); err == nil {
-			reply.Body.Close()
+// keepCapturing does what an operator must. While Debezium's task lies failed, the faults would hit an idle bridge.
+func (s *soak) keepCapturing(ctx context.Context) {
+	for pace.Sleep(ctx, 5*time.Second) == nil {
+		if failure := s.load.source.Failures(ctx); failure != nil {
+			s.say("restarting Debezium: %.200q", failure.Error())
+			_ = s.stack.Connect.RestartFailed(ctx, s.site.Prefix) // the next round sees whether that helped
 		}
 	}
 }
@@ -210,13 +184,4 @@ func (s *soak) report(before, after level) (err error) {
 
 func (s *soak) say(format string, args ...any) {
 	fmt.Fprintf(s.Out, "%7s  %s\n", time.Since(s.began).Round(time.Second), fmt.Sprintf(format, args...))
-}
-
-// sleep reports whether ctx is still alive after d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -46,15 +46,27 @@ func TestTheLedgerAcceptsPastStatesAndNothingElse(t *testing.T) {
 }
 
 func TestALeakIsNotLevel(t *testing.T) {
-	before, err := parseLevel("# HELP\ngo_goroutines 400\ngo_memstats_next_gc_bytes 2.097152e+08\nprocess_open_fds 100\n")
+	before, err := parseLevel("# HELP\ngo_goroutines 400\ngo_memstats_next_gc_bytes 2.097152e+08\nprocess_open_fds 100\nprocess_resident_memory_bytes 3.145728e+08\n")
 	require.NoError(t, err)
-	assert.Equal(t, level{400, 100, 200}, before)
-	assert.NoError(t, before.holds(level{430, 90, 300}))
-	assert.ErrorContains(t, before.holds(level{600, 100, 200}), "goroutines")
-	assert.ErrorContains(t, before.holds(level{400, 200, 200}), "open files")
-	assert.ErrorContains(t, before.holds(level{400, 100, 900}), "heap")
+	assert.Equal(t, level{400, 100, 200, 300}, before)
+	assert.NoError(t, before.holds(level{430, 90, 300, 400}))
+	assert.ErrorContains(t, before.holds(level{600, 100, 200, 300}), "goroutines")
+	assert.ErrorContains(t, before.holds(level{400, 200, 200, 300}), "open files")
+	assert.ErrorContains(t, before.holds(level{400, 100, 900, 300}), "heap")
+	assert.ErrorContains(t, before.holds(level{400, 100, 200, 900}), "resident")
 	_, err = parseLevel("# HELP\ngo_goroutines 400\n")
 	assert.ErrorContains(t, err, "process_open_fds")
+}
+
+func TestAnOutageIsNoAlarmButAStoppedTableOrAPanicIs(t *testing.T) {
+	const outage = `level=WARN msg="trying again" error="FATAL: the database system is starting up"` + "\n"
+	assert.NoError(t, alarmsIn(outage))
+	for _, line := range []string{
+		"level=ERROR msg=stopped table=t", "http: panic serving 127.0.0.1:1: boom", "panic: boom",
+		`level=WARN error="t: the rewrite failed its audit"`,
+	} {
+		assert.ErrorContains(t, alarmsIn(outage+line), line)
+	}
 }
 
 func TestASeedFixesTheFaultsAndEachComes(t *testing.T) {

@@ -9,12 +9,16 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"lakegate/catalogs/pace"
 )
 
 const spoolBytes = "4MiB"
 
 // call asks lakegate directly, not over the link, and returns the reply whatever its status.
 func (s *soak) call(ctx context.Context, method, url, body string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -32,21 +36,23 @@ func (s *soak) call(ctx context.Context, method, url, body string) ([]byte, erro
 
 // fillSpool keeps ever smaller results that nobody reads, until not even a few kilobytes fit.
 func (s *soak) fillSpool(ctx context.Context, span time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	filling, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var kept []string
 	for rows := 64_000; rows > 100; {
-		id, code, err := s.hoard(ctx, rows)
+		id, code, err := s.hoard(filling, rows)
 		if id != "" {
 			kept = append(kept, id)
 		}
 		if code == "spool_full" {
 			rows /= 8
-		} else if (code != "" || err != nil) && !sleep(ctx, time.Second) { // lakegate or Trino may only just be back
+		} else if (code != "" || err != nil) && pace.Sleep(filling, time.Second) != nil { // lakegate or Trino may only just be back
 			return errors.Join(fmt.Errorf("the spool never filled; the last query gave %q", code), err)
 		}
 	}
-	sleep(ctx, span)
+	if err := pace.Sleep(ctx, span); err != nil {
+		return err
+	}
 	for _, id := range kept {
 		if _, err := s.call(ctx, http.MethodDelete, "http://"+s.gateway+"/api/v1/queries/"+id, ""); err != nil {
 			return err

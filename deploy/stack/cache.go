@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"lakegate/catalogs/pace"
 )
 
 // A Cache is the folder that holds installed servers and tools. Several processes may use one at once.
@@ -85,7 +87,7 @@ func (c Cache) lock(ctx context.Context, name string) (unlock func(), err error)
 			return func() { _ = file.Close() }, nil
 		}
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = pause(ctx, 50*time.Millisecond)
+			err = pace.Sleep(ctx, 50*time.Millisecond)
 		}
 		if err != nil {
 			return nil, errors.Join(err, file.Close())
@@ -120,15 +122,6 @@ func runQuietly(ctx context.Context, cmd *exec.Cmd) error {
 	}
 	defer p.Kill()
 	return p.Wait(ctx)
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }
 
 func pathWith(dir string) string {

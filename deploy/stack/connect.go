@@ -121,6 +121,12 @@ func (c Connect) Put(ctx context.Context, name string, config map[string]string)
 	return err
 }
 
+// RestartFailed starts again what has failed of a connector and its tasks. Connect never does that by itself.
+func (c Connect) RestartFailed(ctx context.Context, name string) error {
+	_, err := request(ctx, http.MethodPost, c.connector(name)+"/restart?includeTasks=true&onlyFailed=true", "", http.Header{"Content-Type": {"application/json"}})
+	return err
+}
+
 // Delete removes a connector.
 func (c Connect) Delete(ctx context.Context, name string) error {
 	_, err := request(ctx, http.MethodDelete, c.connector(name), "", nil)

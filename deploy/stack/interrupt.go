@@ -6,6 +6,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"lakegate/catalogs/pace"
 )
 
 // Interruptible returns the context for a main function. It ends on Ctrl-C, SIGTERM or SIGHUP, and when the
@@ -16,7 +18,7 @@ func Interruptible() context.Context {
 	go func() {
 		defer stop()
 		for os.Getppid() == parent {
-			if pause(ctx, time.Second) != nil {
+			if pace.Sleep(ctx, time.Second) != nil {
 				return
 			}
 		}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"lakegate/catalogs/pace"
 )
 
 // These methods break a server of a stack that this process started, and so never one that others share. They may
@@ -36,12 +38,12 @@ func (s *Stack) Crash(ctx context.Context, name string, down time.Duration) erro
 		return err
 	}
 	old.Kill()
-	if err := pause(ctx, down); err != nil {
+	if err := pace.Sleep(ctx, down); err != nil {
 		return err
 	}
 	// PostgreSQL refuses to start until the last of its old workers has noticed.
 	for range 10 {
-		if err = s.relaunch(ctx, name, old); err == nil || name != "postgres" || pause(ctx, time.Second) != nil {
+		if err = s.relaunch(ctx, name, old); err == nil || name != "postgres" || pace.Sleep(ctx, time.Second) != nil {
 			break
 		}
 	}
@@ -66,7 +68,7 @@ func (s *Stack) relaunch(ctx context.Context, name string, old *Process) error {
 	case "minio":
 		ready = answers(s.S3.Endpoint+"/minio/health/cluster", "")
 	case "trino":
-		ready = func(ctx context.Context) error { return trinoRuns(ctx, s.Trino, "SELECT * FROM tpch.tiny.region") }
+		ready = trinoWorks(s.Trino)
 	default:
 		return fmt.Errorf("%s can't be started again", name)
 	}
@@ -110,7 +112,7 @@ func (p *Process) Freeze(ctx context.Context, span time.Duration) error {
 		}
 	}
 	signalWorkers(syscall.SIGSTOP)
-	err = errors.Join(err, pause(ctx, span))
+	err = errors.Join(err, pace.Sleep(ctx, span))
 	signalWorkers(syscall.SIGCONT)
 	return errors.Join(err, p.Signal(syscall.SIGCONT))
 }

@@ -51,7 +51,7 @@ func (d *Description) StartTrino(ctx context.Context, o TrinoOptions) (string, *
 	server.Args = append(server.Args, "io.trino.server.TrinoServer")
 	server.Env = append(os.Environ(), d.Environ()...)
 	endpoint := "http://" + address(port)
-	p, err := launch(ctx, server, o.Dir, answers(endpoint+"/v1/info", `"starting":false`))
+	p, err := launch(ctx, server, o.Dir, trinoStarted(endpoint))
 	return endpoint, p, err
 }
 
@@ -103,8 +103,22 @@ func (s *Stack) startTrino(ctx context.Context, dir string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	// For a moment after it has started, Trino knows of no node that can run a query.
-	return p, p.Await(ctx, func(ctx context.Context) error { return trinoRuns(ctx, s.Trino, "SELECT * FROM tpch.tiny.region") })
+	return p, p.Await(ctx, trinoWorks(s.Trino))
+}
+
+func trinoStarted(endpoint string) func(context.Context) error {
+	return answers(endpoint+"/v1/info", `"starting":false`)
+}
+
+// trinoWorks runs a query, since for a moment after it has started Trino knows of no node. It sends none before that:
+// each one that is refused slows the start.
+func trinoWorks(endpoint string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := trinoStarted(endpoint)(ctx); err != nil {
+			return err
+		}
+		return trinoRuns(ctx, endpoint, "SELECT * FROM tpch.tiny.region")
+	}
 }
 
 func trinoRuns(ctx context.Context, endpoint, sql string) error {

@@ -49,8 +49,11 @@ gateway:
     # Or: the Ingress or load balancer has the certificate, and the pods speak plain HTTP.
     atProxy: false
   service: {type: ClusterIP, port: 8443, annotations: {}, loadBalancerSourceRanges: []}
+  # Unless tls.atProxy is set, the controller must speak HTTPS to the pods, and many need an annotation for that.
+  # For ingress-nginx it is nginx.ingress.kubernetes.io/backend-protocol: HTTPS.
   ingress: {host: "", className: "", tlsSecret: "", annotations: {}}
-  # For each replica's spool, audit log and share cache. By default those may take 50, 10 and 50 GiB.
+  # For each replica's spool, audit log and share cache. By default the spool and each share's cache may take
+  # 50 GiB, and the audit log has no limit until config.gateway.audit_bytes gives it one.
   storage: {size: 120Gi, className: ""}
   resources:
     requests: {cpu: "1", memory: 1Gi}

@@ -81,8 +81,10 @@ spec:
         - name: POD_NAME
           valueFrom: {fieldRef: {fieldPath: metadata.name}}
         {{- if and (dig "limits" "memory" "" $own.resources) (not $values.env.GOMEMLIMIT) }}
-        - name: GOMEMLIMIT
-          valueFrom: {resourceFieldRef: {resource: limits.memory}}
+        # Go's limit is soft, so it must lie below the one that kills. As many MB as that has MiB are 95% of it.
+        - name: MEMORY_LIMIT_MIB
+          valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: 1Mi}}
+        - {name: GOMEMLIMIT, value: "$(MEMORY_LIMIT_MIB)000000"}
         {{- end }}
         {{- range $name, $value := $values.env }}
         - {name: {{ quote $name }}, value: {{ quote $value }}}
