@@ -2,9 +2,11 @@ package connect_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -159,4 +161,28 @@ func TestEmbeddedLakeMustExistAndStayWhereItWasMade(t *testing.T) {
 	require.NoError(t, os.CopyFS(elsewhere, os.DirFS(origin)))
 	_, err = connect.Embedded(t.Context(), elsewhere, false)
 	require.ErrorContains(t, err, "was made in "+origin)
+}
+
+func TestOnlyARefusedLoginIsBlamedOnThePassword(t *testing.T) {
+	database := stacktest.Database(t)
+	admin, err := connect.Postgres(t.Context(), stacktest.Get(t).Postgres.URL)
+	require.NoError(t, err)
+	defer admin.Close()
+	_, err = connect.Postgres(t.Context(), strings.Replace(database.URL, database.Password, "wrong", 1))
+	require.ErrorContains(t, err, "check the database, the user and the password")
+
+	_, err = admin.Exec(t.Context(), "ALTER DATABASE "+database.Database+" ALLOW_CONNECTIONS false")
+	require.NoError(t, err)
+	_, err = connect.Postgres(t.Context(), database.URL)
+	require.ErrorContains(t, err, "not currently accepting connections")
+	require.NotContains(t, err.Error(), "password")
+
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer silent.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	_, err = connect.Postgres(ctx, "postgres://me@"+silent.Addr().String()+"/db")
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.ErrorContains(t, err, "no answer in time")
 }

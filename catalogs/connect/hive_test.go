@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"io"
 	"net"
 	"net/http/httptest"
 	"sync"
@@ -22,6 +21,7 @@ import (
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/commit"
 	"lakegate/catalogs/lake/laketest"
+	"lakegate/deploy/link"
 	"lakegate/deploy/stack/stacktest"
 )
 
@@ -75,41 +75,10 @@ func (m metastore) age(t *testing.T, name lake.Name, by time.Duration) {
 
 // relay stands before the metastore. Each request goes to intercept, which may cut the client off, and may deliver it.
 func (m metastore) relay(t *testing.T, secure *tls.Config, intercept func(request []byte, cut, deliver func())) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	tap, err := link.OpenTap(m.Addr, secure, intercept)
 	require.NoError(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	if secure != nil {
-		listener = tls.NewListener(listener, secure)
-	}
-	serve := func(client net.Conn) {
-		defer client.Close()
-		server, err := net.Dial("tcp", m.Addr)
-		if err != nil {
-			return
-		}
-		defer server.Close()
-		answered := make(chan struct{})
-		go func() {
-			_, _ = io.Copy(client, server)
-			_ = client.Close()
-			close(answered)
-		}()
-		for buffer := make([]byte, 1<<20); ; {
-			n, err := client.Read(buffer)
-			if err != nil {
-				_ = server.(*net.TCPConn).CloseWrite()
-				<-answered
-				return
-			}
-			intercept(buffer[:n], func() { _ = client.Close() }, func() { _, _ = server.Write(buffer[:n]) })
-		}
-	}
-	go func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			go serve(client)
-		}
-	}()
-	return listener.Addr().String()
+	t.Cleanup(tap.Close)
+	return tap.Addr()
 }
 
 const alterTable = "alter_table_with_environment_context"

@@ -57,8 +57,6 @@ var jdbcSchema = []string{
 // ErrBlankCatalog means that a JDBC catalog's database lacks the catalog's own tables, which Iceberg creates.
 var ErrBlankCatalog = errors.New("the database has no Iceberg catalog yet")
 
-const undefinedTable = "42P01"
-
 // prepare creates the catalog's own tables, but only if they are missing, so that a read-only role can open it.
 func (c *jdbcCatalog) prepare(ctx context.Context, create bool) error {
 	if err := c.db.PingContext(ctx); err != nil {
@@ -96,7 +94,7 @@ func (c *jdbcCatalog) columns(ctx context.Context, query string) ([]string, erro
 	return columns, errors.Join(err, rows.Err(), rows.Close())
 }
 
-func (c *jdbcCatalog) failure(err error) error { return unavailable(c.server, explainPostgres(err)) }
+func (c *jdbcCatalog) failure(err error) error { return unavailable(c.server, ExplainPostgres(err)) }
 
 // exec reports whether the statement changed a row.
 func (c *jdbcCatalog) exec(ctx context.Context, statement string, args ...any) (bool, error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -26,7 +27,7 @@ func Postgres(ctx context.Context, url string) (*pgxpool.Pool, error) {
 	defer cancel()
 	if err := pool.Ping(ctx); err != nil {
 		pool.Close()
-		return nil, fmt.Errorf("%s: %w", describePostgres(config), explainPostgres(err))
+		return nil, fmt.Errorf("%s: %w", describePostgres(config), ExplainPostgres(err))
 	}
 	return pool, nil
 }
@@ -49,17 +50,30 @@ func describePostgres(config *pgxpool.Config) string {
 	return fmt.Sprintf("PostgreSQL at %s/%s", net.JoinHostPort(connection.Host, strconv.Itoa(int(connection.Port))), connection.Database)
 }
 
-// explainPostgres shortens a failure to connect, which pgx reports once for each attempt, and adds the remedy.
-func explainPostgres(err error) error {
-	var refusal *pgconn.PgError
-	var network *net.OpError
-	switch {
-	case !errors.As(err, new(*pgconn.ConnectError)):
-		return err
-	case errors.As(err, &refusal):
+// ExplainPostgres shortens a failure to connect, which pgx reports once for each attempt, and adds the remedy if there is one.
+// It also words a timeout. Any other error stays as it is.
+func ExplainPostgres(err error) error {
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	network, broken := errors.AsType[*net.OpError](err)
+	switch _, connecting := errors.AsType[*pgconn.ConnectError](err); {
+	case connecting && refused && (strings.HasPrefix(refusal.Code, invalidLogin) || refusal.Code == unknownDatabase):
 		return fmt.Errorf("%w; check the database, the user and the password", refusal)
-	case errors.As(err, &network):
+	case connecting && refused:
+		return refusal
+	case errors.Is(err, context.DeadlineExceeded):
+		return noAnswer{}
+	case connecting && broken:
 		return fmt.Errorf("%w; check that it is running and that this address is right", network)
 	}
 	return err
 }
+
+// PostgreSQL's error codes. invalidLogin is a whole class.
+const invalidLogin, unknownDatabase, undefinedTable = "28", "3D000", "42P01"
+
+type noAnswer struct{}
+
+func (noAnswer) Error() string {
+	return "no answer in time; check that it isn't stuck, overloaded or behind a firewall"
+}
+func (noAnswer) Unwrap() error { return context.DeadlineExceeded }

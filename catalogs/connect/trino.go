@@ -21,27 +21,6 @@ import (
 	"lakegate/catalogs/trust"
 )
 
-// Trino opens a connection for http[s]://[USER[:PASSWORD]@]HOST:PORT, with any of trino-go-client's
-// parameters, such as ?catalog=lake. The user defaults to lakegate.
-func Trino(ctx context.Context, dsn string) (*sql.DB, error) {
-	u, err := url.Parse(dsn)
-	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return nil, errors.New("the Trino URL is not valid: write it as http://HOST:PORT or https://USER:PASSWORD@HOST:PORT")
-	}
-	if u.User == nil {
-		u.User = url.User("lakegate")
-	}
-	server := u.Scheme + "://" + u.Host
-	if err := checkListening(ctx, server); err != nil {
-		return nil, fmt.Errorf("can't reach Trino at %s: %w; check that it is running and that this address is right", server, err)
-	}
-	db, err := sql.Open("trino", u.String())
-	if err != nil {
-		return nil, fmt.Errorf("the parameters in the URL of Trino at %s are not valid", server)
-	}
-	return db, nil
-}
-
 // checkListening fails at once where the driver would retry for minutes.
 // It sends no credentials, and leaves certificates to the driver, which knows whom to trust.
 func checkListening(ctx context.Context, server string) error {
@@ -200,18 +179,6 @@ func (c TrinoConfig) Open(ctx context.Context) (*sql.DB, error) {
 	}
 	return sql.OpenDB(connector), nil
 }
-
-// Identifier quotes a name for Trino, and joins the parts of a qualified one.
-func Identifier(parts ...string) string {
-	quoted := make([]string, len(parts))
-	for i, part := range parts {
-		quoted[i] = `"` + strings.ReplaceAll(part, `"`, `""`) + `"`
-	}
-	return strings.Join(quoted, ".")
-}
-
-// Literal quotes text for Trino.
-func Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 // TrinoErrorName gives the name of the error with which Trino ended a statement, such as NOT_SUPPORTED.
 // It is empty for any other failure, after which the statement may yet take effect.

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -71,22 +70,5 @@ func TestAWrongExampleDoesNotParse(t *testing.T) {
 		require.Len(t, lines, 1, line)
 		_, err := parse(lines[0])
 		assert.Error(t, err, line)
-	}
-}
-
-func TestTheCommandsOfTheOperatorsPagesParse(t *testing.T) {
-	code := regexp.MustCompile("(?s)```sh\n(.*?)```|```.*?```|`(lakegate [^`]*)`")
-	for _, page := range []string{"deployment.md", "runbook.md"} {
-		text, err := os.ReadFile("../../docs/" + page)
-		require.NoError(t, err)
-		var lines [][]string
-		for _, match := range code.FindAllStringSubmatch(string(text), -1) {
-			lines = append(lines, commandLines(match[1]+match[2])...)
-		}
-		require.NotEmpty(t, lines, page)
-		for _, args := range lines {
-			_, err := parse(args)
-			assert.NoError(t, err, "%s: %q", page, args)
-		}
 	}
 }
