@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
 	"lakegate/catalogs/lake"
 	"lakegate/deploy/site"
@@ -49,14 +50,21 @@ func newPlant(ctx context.Context, r *Run, s *site.Site) (p *plant, err error) {
 		return nil, err
 	}
 	slog.Info("filling topics", "tables", r.Scale(fleetTables)+2)
-	if p.hot, err = p.newStream(ctx, "hot", r.Scale(hotRows), true); err == nil {
-		p.load, err = p.newStream(ctx, "load", r.Scale(loadRows), false)
+	filling, ctx := errgroup.WithContext(ctx)
+	filling.SetLimit(3)
+	fill := func(into **stream, name string, seed, rows int, changes bool) {
+		filling.Go(func() (err error) {
+			*into, err = p.newStream(ctx, name, seed, rows, changes)
+			return err
+		})
 	}
-	for i := 0; err == nil && i < r.Scale(fleetTables); i++ {
-		var next *stream
-		next, err = p.newStream(ctx, fmt.Sprint("fleet_", i), fleetRows, true)
-		p.fleet = append(p.fleet, next)
+	fill(&p.load, "load", 0, r.Scale(loadRows), false)
+	fill(&p.hot, "hot", 0, r.Scale(hotRows), true)
+	p.fleet = make([]*stream, r.Scale(fleetTables))
+	for i := range p.fleet {
+		fill(&p.fleet[i], fmt.Sprint("fleet_", i), i, fleetRows, true)
 	}
+	err = filling.Wait()
 	debug.FreeOSMemory()
 	return p, err
 }
@@ -67,10 +75,10 @@ func (p *plant) close() {
 }
 
 // newStream makes a topic that holds a table's snapshot. Unless the table will change, its rows are forgotten.
-func (p *plant) newStream(ctx context.Context, name string, rows int, changes bool) (*stream, error) {
+func (p *plant) newStream(ctx context.Context, name string, seed, rows int, changes bool) (*stream, error) {
 	table := *workload.Orders
 	table.Name = name
-	s := &stream{table: &table, source: workload.New(uint64(len(p.fleet)), &table), oracle: &workload.Oracle{Prefix: p.site.Prefix, Schema: "ifsapp"}}
+	s := &stream{table: &table, source: workload.New(uint64(seed), &table), oracle: &workload.Oracle{Prefix: p.site.Prefix, Schema: "ifsapp"}}
 	s.topic = s.oracle.Topic(&table)
 	err := p.site.CreateTopic(ctx, s.topic, 1)
 	for err == nil && s.records < int64(rows) {

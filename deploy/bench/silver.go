@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"os"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,23 +30,8 @@ func init() {
 
 func benchMerge(ctx context.Context, l *silverLake) error {
 	r := l.run
-	var large, small *mergeTrials
-	var peers *mergePeers
-	loads, loadCtx := errgroup.WithContext(ctx)
-	loads.Go(func() (err error) {
-		large, err = l.newTrials(loadCtx, "large", r.Scale(mergeRows))
-		return err
-	})
-	loads.Go(func() (err error) {
-		if small, err = l.newTrials(loadCtx, "small", r.Scale(mergeRows/10)); err == nil {
-			peers, err = l.startPeers(loadCtx)
-		}
-		return err
-	})
-	if err := loads.Wait(); err != nil {
-		return err
-	}
-	if err := peers.copy(ctx, large); err != nil {
+	large, small, peers, err := l.prepareMerges(ctx)
+	if err != nil {
 		return err
 	}
 	results, err := r.Compare(ctx, large.contender(), Contender{"Trino's MERGE", peers.onTrino}, Contender{"Spark's MERGE, warm", peers.onSpark})
@@ -73,15 +58,43 @@ func benchMerge(ctx context.Context, l *silverLake) error {
 	return nil
 }
 
+// prepareMerges keeps every core busy, since none of this is timed. Bronze has only inserts as yet, so the peers
+// copy their rows from there while silver is being built.
+func (l *silverLake) prepareMerges(ctx context.Context) (large, small *mergeTrials, peers *mergePeers, err error) {
+	defer debug.FreeOSMemory()
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	large, small = &mergeTrials{}, &mergeTrials{}
+	logged := make(chan *silverTable, 1)
+	loads, ctx := errgroup.WithContext(ctx)
+	loads.Go(func() (err error) {
+		if large.silverTable, err = l.loadBronze(ctx, "large", l.run.Scale(mergeRows)); err != nil {
+			return err
+		}
+		logged <- large.silverTable
+		return large.build(ctx)
+	})
+	loads.Go(func() (err error) {
+		if small.silverTable, err = l.load(ctx, "small", l.run.Scale(mergeRows/10)); err != nil {
+			return err
+		}
+		if peers, err = l.startPeers(ctx); err != nil {
+			return err
+		}
+		select {
+		case table := <-logged:
+			return peers.copy(ctx, table)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+	err = loads.Wait()
+	return large, small, peers, err
+}
+
 // mergeTrials times merges into one silver table.
 type mergeTrials struct {
 	*silverTable
 	seconds []float64
-}
-
-func (l *silverLake) newTrials(ctx context.Context, name string, rows int) (*mergeTrials, error) {
-	table, err := l.load(ctx, name, rows)
-	return &mergeTrials{silverTable: table}, err
 }
 
 func (m *mergeTrials) contender() Contender {
@@ -103,8 +116,7 @@ func (m *mergeTrials) trial(ctx context.Context, t *Trial) error {
 	if err := m.Bronze.Maintain(ctx, true); err != nil {
 		return err
 	}
-	before := usageOf(os.Getpid()).cpu
-	err := t.Time(func() error {
+	err := timeSelf(t, func() error {
 		for i, log := range logs {
 			if err := silvertest.MergeLog(ctx, m.writer, log, i == len(logs)-1); err != nil {
 				return err
@@ -115,7 +127,7 @@ func (m *mergeTrials) trial(ctx context.Context, t *Trial) error {
 	if err != nil {
 		return err
 	}
-	t.Seconds, t.CPUSeconds = t.Seconds/float64(len(logs)), (usageOf(os.Getpid()).cpu-before)/float64(len(logs))
+	t.Seconds, t.CPUSeconds = t.Seconds/float64(len(logs)), t.CPUSeconds/float64(len(logs))
 	if t.Round > 0 {
 		m.seconds = append(m.seconds, t.Seconds)
 	}

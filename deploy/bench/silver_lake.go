@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"lakegate/bridge/columnar"
 	"lakegate/bridge/silver"
@@ -74,9 +76,19 @@ type silverTable struct {
 	writer                 *silver.Writer
 	rows                   int
 	bronze, silver, staged lake.Name
+	// wanted sums up the rows that the staged changes leave.
+	wanted string
 }
 
-func (l *silverLake) load(ctx context.Context, name string, rows int) (t *silverTable, err error) {
+func (l *silverLake) load(ctx context.Context, name string, rows int) (*silverTable, error) {
+	t, err := l.loadBronze(ctx, name, rows)
+	if err != nil {
+		return nil, err
+	}
+	return t, t.build(ctx)
+}
+
+func (l *silverLake) loadBronze(ctx context.Context, name string, rows int) (t *silverTable, err error) {
 	t = &silverTable{silverLake: l, rows: rows, bronze: l.name(name), silver: l.name(name + "_dedup"), staged: l.name(name + "_changes")}
 	if t.Chain, err = silvertest.Open(ctx, l.lake, t.bronze, filepath.Join(l.run.Dir, name)); err != nil {
 		return nil, err
@@ -85,12 +97,13 @@ func (l *silverLake) load(ctx context.Context, name string, rows int) (t *silver
 	if t.writer, err = t.Derive(ctx, t.silver, silver.Live{}); err != nil {
 		return nil, err
 	}
-	if err := t.Load(ctx, rows); err != nil {
-		return nil, err
-	}
-	err = t.Merge(ctx, t.writer, true)
-	slog.Info("loaded", "table", t.silver.String(), "rows", rows)
-	return t, err
+	return t, t.Load(ctx, rows)
+}
+
+func (t *silverTable) build(ctx context.Context) error {
+	err := t.Merge(ctx, t.writer, true)
+	slog.Info("loaded", "table", t.silver.String(), "rows", t.rows)
+	return err
 }
 
 // changes is how many a merge has.
@@ -104,18 +117,36 @@ func (t *silverTable) stage(ctx context.Context, after int64) error {
 	_, err := t.trino(ctx, `CREATE TABLE lake.%s AS SELECT %s, __op AS op FROM
 		(SELECT *, row_number() OVER (PARTITION BY order_no, line_no ORDER BY __seq DESC) AS n FROM lake.%s WHERE __seq > %d) WHERE n = 1`,
 		t.staged, orderList("?"), t.bronze, after)
+	if err == nil {
+		t.wanted, err = t.trino(ctx, "SELECT %s FROM lake.%s t WHERE op <> 'd'", orderSummary, t.staged)
+	}
 	return err
 }
 
 // changedRows sums up a table's rows for the staged keys, and checks that they are what those changes leave.
 func (t *silverTable) changedRows(ctx context.Context, table lake.Name) (string, error) {
 	got, err := t.trino(ctx, "SELECT %s FROM lake.%s t JOIN lake.%s s ON t.order_no = s.order_no AND t.line_no = s.line_no", orderSummary, table, t.staged)
-	if err != nil {
-		return "", err
-	}
-	want, err := t.trino(ctx, "SELECT %s FROM lake.%s t WHERE op <> 'd'", orderSummary, t.staged)
-	if err == nil && got != want {
-		err = fmt.Errorf("for the keys that changed, %s has %s in place of %s", table, got, want)
+	if err == nil && got != t.wanted {
+		err = fmt.Errorf("for the keys that changed, %s has %s in place of %s", table, got, t.wanted)
 	}
 	return got, err
+}
+
+// timeSelf is Time for work in this process. It leaves out the descendants, which are the servers and the peers.
+func timeSelf(t *Trial, work func() error) error {
+	before, done, peak := usageOf(os.Getpid()), make(chan struct{}), make(chan float64)
+	go func() {
+		for highest := before.residency; ; highest = max(highest, usageOf(os.Getpid()).residency) {
+			select {
+			case <-done:
+				peak <- highest
+				return
+			case <-time.After(25 * time.Millisecond):
+			}
+		}
+	}()
+	err := t.Time(work)
+	close(done)
+	t.CPUSeconds, t.PeakBytes = usageOf(os.Getpid()).cpu-before.cpu, <-peak
+	return err
 }

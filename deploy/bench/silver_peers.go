@@ -32,9 +32,9 @@ func (l *silverLake) startPeers(ctx context.Context) (*mergePeers, error) {
 	return &mergePeers{spark: spark, target: l.name("peers")}, nil
 }
 
-func (p *mergePeers) copy(ctx context.Context, from *mergeTrials) error {
-	p.silverTable = from.silverTable
-	if _, err := p.trino(ctx, "CREATE TABLE lake.%s WITH (format = 'PARQUET') AS SELECT %s FROM lake.%s", p.target, orderList("?"), p.silver); err != nil {
+func (p *mergePeers) copy(ctx context.Context, from *silverTable) error {
+	p.silverTable = from
+	if _, err := p.trino(ctx, "CREATE TABLE lake.%s WITH (format = 'PARQUET') AS SELECT %s FROM lake.%s", p.target, orderList("?"), p.bronze); err != nil {
 		return err
 	}
 	// Trino always merges on read. An unpartitioned table needs no shuffle before it is written.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/commit"
@@ -77,13 +76,21 @@ func (l *silverLake) snapshots(ctx context.Context, name lake.Name) (ids []int64
 // scans gives the median time of some snapshots, others in each round, and the answer of the last.
 func (l *silverLake) scans(name lake.Name, ids []int64) func(context.Context, *Trial) error {
 	return func(ctx context.Context, t *Trial) (err error) {
+		pid, err := l.run.Stack.ServerPID("trino")
+		if err != nil {
+			return err
+		}
 		rounds, seconds := l.run.Repeats+1, make([]float64, trialScans)
 		for i := range seconds {
-			began := time.Now()
-			if _, err := l.trino(ctx, steadyScan, name, ids[(i*rounds+t.Round)*len(ids)/(trialScans*rounds)]); err != nil {
+			var scan Trial
+			err := scan.Time(func() error {
+				_, err := l.trino(ctx, steadyScan, name, ids[(i*rounds+t.Round)*len(ids)/(trialScans*rounds)])
+				return err
+			}, pid)
+			if err != nil {
 				return err
 			}
-			seconds[i] = time.Since(began).Seconds()
+			seconds[i], t.CPUSeconds, t.PeakBytes = scan.Seconds, t.CPUSeconds+scan.CPUSeconds/trialScans, max(t.PeakBytes, scan.PeakBytes)
 		}
 		t.Seconds = median(seconds)
 		t.Answer, err = l.trino(ctx, steadyScan, name, ids[len(ids)-1])

@@ -2,29 +2,57 @@ package bench
 
 import (
 	"context"
-	"time"
+	"fmt"
+
+	"lakegate/bridge/silver/silvertest"
 )
 
 func init() { register("silver-upkeep", withSilverLake(benchUpkeep)) }
 
+const (
+	upkeepRows, upkeepChanges = 3000, 12
+	upkeepCommits             = 2000
+	// A quarter of the commits is timed in this many trials.
+	upkeepTrials = 5
+)
+
 // benchUpkeep shows that a commit takes no longer after thousands of others, with the default retention.
 func benchUpkeep(ctx context.Context, l *silverLake) error {
-	t, err := l.load(ctx, "upkeep", 3000)
+	t, err := l.load(ctx, "upkeep", upkeepRows)
 	if err != nil {
 		return err
 	}
-	window := l.run.Scale(500)
-	var seconds [4]float64
-	for i := range seconds {
-		began := time.Now()
-		for range window {
-			if err := t.Commit(ctx, t.Changes(12)); err != nil {
+	commits := l.run.Scale(upkeepCommits / 4 / upkeepTrials)
+	var means [2]float64
+	for i, quarter := range []string{"second", "last"} {
+		if err := t.Stream(ctx, upkeepTrials*commits, upkeepChanges, silvertest.Unwatched); err != nil {
+			return err
+		}
+		trials := make([]Trial, upkeepTrials)
+		for n := range trials {
+			if err := t.timeCommits(ctx, &trials[n], commits); err != nil {
 				return err
 			}
+			means[i] += trials[n].Seconds / upkeepTrials
 		}
-		seconds[i] = time.Since(began).Seconds() / float64(window)
+		l.run.summarize(fmt.Sprintf("%d changes through bronze and silver, with maintenance: the %s quarter of the commits", upkeepChanges, quarter), trials)
 	}
-	l.run.Figure("12 changes through bronze and silver, with maintenance: the last quarter of the commits", 1000*seconds[3], "ms", Target{})
-	l.run.Ratio("that against the second quarter", seconds[3], seconds[1], AtMost(1.25))
-	return nil
+	l.run.Ratio("the last quarter's mean against the second's", means[1], means[0], AtMost(1.25))
+	if err := t.stage(ctx, 0); err != nil {
+		return err
+	}
+	_, err = t.changedRows(ctx, t.silver)
+	return err
+}
+
+// timeCommits gives the trial the mean of some commits.
+func (t *silverTable) timeCommits(ctx context.Context, trial *Trial, commits int) error {
+	err := timeSelf(trial, func() (err error) {
+		for i := 0; i < commits && err == nil; i++ {
+			err = t.Commit(ctx, t.Changes(upkeepChanges))
+		}
+		return err
+	})
+	trial.Seconds, trial.CPUSeconds = trial.Seconds/float64(commits), trial.CPUSeconds/float64(commits)
+	return err
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 
+	"golang.org/x/sync/errgroup"
+
 	"lakegate/bridge/bronze"
 	"lakegate/bridge/change"
 	"lakegate/bridge/keyindex"
@@ -92,6 +94,45 @@ func (c *Chain) Commit(ctx context.Context, batch *change.Batch) error {
 	}
 	return err
 }
+
+// Stream makes commits of some changes each. Every table takes them one by one, but beside the other tables, as in
+// the bridge. After each, watch hears its number and the table's: 0 for bronze, and then in the order of Derive.
+func (c *Chain) Stream(ctx context.Context, commits, changes int, watch func(table, commit int) error) error {
+	tables, ctx := errgroup.WithContext(ctx)
+	feeds := make([]chan *bronze.Log, len(c.derived))
+	for i, w := range c.derived {
+		feeds[i] = make(chan *bronze.Log, 4)
+		tables.Go(func() (err error) {
+			for n := 0; n < commits && err == nil; n++ {
+				select {
+				case log := <-feeds[i]:
+					err = errors.Join(MergeLog(ctx, w, log, false), watch(i+1, n))
+				case <-ctx.Done():
+					err = ctx.Err()
+				}
+			}
+			return err
+		})
+	}
+	tables.Go(func() error {
+		for n := range commits {
+			if err := errors.Join(c.Append(ctx, c.Changes(changes)), watch(0, n), ctx.Err()); err != nil {
+				return err
+			}
+			for _, feed := range feeds {
+				select {
+				case feed <- c.Bronze.Log():
+				case <-ctx.Done():
+				}
+			}
+		}
+		return nil
+	})
+	return tables.Wait()
+}
+
+// Unwatched is for a Stream of which only the end matters.
+func Unwatched(int, int) error { return nil }
 
 // Close ends all work.
 func (c *Chain) Close() error {
