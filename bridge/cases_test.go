@@ -28,6 +28,7 @@ type ruleCase struct {
 }
 
 func TestCases(t *testing.T) {
+	t.Parallel()
 	paths, err := filepath.Glob("testdata/cases/*/case.json")
 	require.NoError(t, err)
 	require.NotEmpty(t, paths)

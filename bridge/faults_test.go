@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"strings"
 	"sync"
@@ -20,6 +18,7 @@ import (
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/lake"
 	"lakegate/catalogs/lake/laketest"
+	"lakegate/deploy/link"
 	"lakegate/deploy/stack/stacktest"
 )
 
@@ -60,6 +59,7 @@ func (s *site) failLake(n int64, forGood bool) (struck *atomic.Bool, mend func()
 }
 
 func TestEachWriteToTheLakeFailsInTurn(t *testing.T) {
+	t.Parallel()
 	for _, forGood := range []bool{false, true} {
 		t.Run(fmt.Sprint("forGood=", forGood), func(t *testing.T) {
 			t.Parallel()
@@ -110,59 +110,28 @@ func TestEachWriteOfAReplayFailsInTurn(t *testing.T) {
 	}
 }
 
-// cutter relays to PostgreSQL, and drops the connection that carries the nth request, once the server has answered it.
+// cutter relays to PostgreSQL, and drops the connection that carries the nth request, which the server still gets.
 type cutter struct {
-	net.Listener
-	left    atomic.Int64
-	relays  sync.WaitGroup
-	commits atomic.Int64
+	*link.Tap
+	left, commits atomic.Int64
 }
 
 func newCutter(t *testing.T, n int64) *cutter {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	c, target := &cutter{Listener: listener}, stacktest.Get(t).TrackAWriter.Host
+	c := &cutter{}
 	c.left.Store(n)
-	c.relays.Go(func() {
-		for client, err := c.Accept(); err == nil; client, err = c.Accept() {
-			c.relays.Go(func() { c.relay(client, target) })
-		}
-	})
-	t.Cleanup(func() {
-		require.NoError(t, c.Close())
-		c.relays.Wait()
-	})
-	return c
-}
-
-func (c *cutter) relay(client net.Conn, target string) {
-	defer client.Close()
-	server, err := net.Dial("tcp", target)
-	if err != nil {
-		return
-	}
-	defer server.Close()
-	answered := make(chan struct{})
-	go func() {
-		_, _ = io.Copy(client, server)
-		_ = client.Close()
-		close(answered)
-	}()
-	request := make([]byte, 1<<16)
-	for n, err := client.Read(request); err == nil; n, err = client.Read(request) {
+	var err error
+	c.Tap, err = link.OpenTap(stacktest.Get(t).TrackAWriter.Host, nil, func(request []byte, cut, deliver func()) {
 		// Only statements count, since they alone come in a number that doesn't depend on timing.
-		last := strings.ContainsRune("QPB", rune(request[0])) && c.left.Add(-1) == 0
-		if last {
-			_ = client.Close()
+		if strings.ContainsRune("QPB", rune(request[0])) && c.left.Add(-1) == 0 {
+			if cut(); strings.HasSuffix(string(request), "commit\x00") {
+				c.commits.Add(1)
+			}
 		}
-		if last && strings.HasSuffix(string(request[:n]), "commit\x00") {
-			c.commits.Add(1)
-		}
-		if _, _ = server.Write(request[:n]); last {
-			_ = server.(*net.TCPConn).CloseWrite()
-			<-answered
-		}
-	}
+		deliver()
+	})
+	require.NoError(t, err)
+	t.Cleanup(c.Close)
+	return c
 }
 
 func TestEachRequestToPostgreSQLFailsInTurn(t *testing.T) {
@@ -174,7 +143,7 @@ func TestEachRequestToPostgreSQLFailsInTurn(t *testing.T) {
 		m, first, second := faultStory()
 		s.ingest(first...)
 		c := newCutter(t, n)
-		s.places.PostgresURL = strings.Replace(writer.URL, writer.Host, c.Addr().String(), 1)
+		s.places.PostgresURL = strings.Replace(writer.URL, writer.Host, c.Addr(), 1)
 		_, err := s.try(second...)
 		if c.left.Load() > 0 {
 			require.NoError(t, err)

@@ -5,11 +5,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -29,6 +33,11 @@ func TestMain(m *testing.M) {
 	if os.Getenv("LAKEGATE_TEST_LOG") == "" {
 		slog.SetDefault(slog.New(slog.DiscardHandler))
 	}
+	// Most of these tests wait for a server or a timer. A -parallel on the command line is read later, and wins.
+	if err := flag.Set("test.parallel", strconv.Itoa(runtime.GOMAXPROCS(0)+3)); err != nil {
+		panic(err)
+	}
+	debug.SetGCPercent(400) // with so small a heap, the collector would run all the time
 	os.Exit(m.Run())
 }
 

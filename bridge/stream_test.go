@@ -147,6 +147,7 @@ func (m *model) lines(source string, steps []step) (lines []string) {
 }
 
 func TestRandomStreamsEqualTheModel(t *testing.T) {
+	t.Parallel()
 	seeds := 12
 	if more, err := strconv.Atoi(os.Getenv("LAKEGATE_TEST_SEEDS")); err == nil {
 		seeds = more

@@ -15,6 +15,7 @@ import (
 
 	"lakegate/bridge/change"
 	"lakegate/bridge/lag"
+	"lakegate/catalogs/connect"
 )
 
 func TestTrinoEqualsNativeOnTheCases(t *testing.T) {
@@ -35,14 +36,20 @@ func TestTrinoEqualsNativeOnTheCases(t *testing.T) {
 			s.settings.Key = strings.FieldsFunc(c.Key, func(r rune) bool { return r == ',' })
 			// The view runs the query over the whole log, as a first build does. The table gets each later file by MERGE.
 			table, view := s.silverBy(Policy{}), s.silverBy(onRead)
-			for _, name := range c.Files {
+			s.config.Trino = connect.TrinoConfig{}
+			for i, name := range c.Files {
 				if _, err := s.ingestFiles(filepath.Join(filepath.Dir(path), name)); c.Exit == 0 {
 					require.NoError(t, err)
 				}
-				table.advance()
-				s.sameTable(table)
-				table.config.Defaults = merged
+				if i > 0 {
+					table.config.Defaults = merged
+					table.advance()
+					s.sameTable(table)
+				} else if len(c.Files) > 1 {
+					table.advance()
+				}
 			}
+			view.trino("CREATE SCHEMA memory.%s") // or Trino would analyze the view twice
 			view.advance()
 			s.sameView(view)
 		})

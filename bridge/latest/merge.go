@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/iceberg-go/table"
 
+	"lakegate/bridge/silver"
 	"lakegate/catalogs/connect"
 	"lakegate/catalogs/lake/commit"
 	"lakegate/catalogs/lake/snapshot"
@@ -39,7 +40,7 @@ func (t *Table) merge(ctx context.Context, q query) error {
 	if !alone(before, t.table.View(), written) {
 		return fmt.Errorf("%s: %w", t.name, commit.ErrChanged)
 	}
-	if t.stored.Rows, err = t.liveRows(ctx); err != nil {
+	if t.stored.Rows, err = silver.LiveRows(ctx, t.table.View()); err != nil {
 		return err
 	}
 	text, err := t.stored.encode(q.log)
@@ -114,16 +115,4 @@ func (t *Table) onlyOurMerges(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	return ours == len(snapshots), err
-}
-
-func (t *Table) liveRows(ctx context.Context) (rows int64, err error) {
-	view := t.table.View()
-	for _, file := range view.Files {
-		deleted, err := view.Deleted(ctx, file)
-		if err != nil {
-			return 0, err
-		}
-		rows += file.Rows - int64(deleted.GetCardinality())
-	}
-	return rows, nil
 }

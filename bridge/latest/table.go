@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
 
 	"lakegate/bridge/bronze"
 	"lakegate/bridge/change"
@@ -67,7 +66,7 @@ func (t *Table) open(ctx context.Context) (err error) {
 		intact, err = t.onlyOurMerges(ctx)
 	} else {
 		var rows int64
-		rows, err = t.liveRows(ctx)
+		rows, err = silver.LiveRows(ctx, t.table.View())
 		intact = rows == t.stored.Rows
 	}
 	if !intact {
@@ -182,8 +181,8 @@ func (t *Table) build(ctx context.Context, q query) error {
 	if err != nil {
 		return err
 	}
-	// The native engine may take the table over, and wants small row groups.
-	build, err := t.trino.Build(ctx, t.name, t.table, rows, iceberg.Properties{table.ParquetRowGroupLimitKey: "16384"})
+	// The native engine may take the table over.
+	build, err := t.trino.Build(ctx, t.name, t.table, rows, silver.Properties())
 	if err != nil {
 		return err
 	}

@@ -87,18 +87,23 @@ func (w *Writer) mend(ctx context.Context, log *bronze.Log) error {
 }
 
 func (w *Writer) checkRows(ctx context.Context) error {
-	view, rows := w.table.View(), int64(0)
+	rows, err := LiveRows(ctx, w.table.View())
+	if err == nil && rows != w.stored.Rows {
+		return fmt.Errorf("%w: it has %d and not %d", errDiverged, rows, w.stored.Rows)
+	}
+	return err
+}
+
+// LiveRows counts what a checkpoint's rows must equal, whichever engine keeps the table. It reads only the delete files.
+func LiveRows(ctx context.Context, view *snapshot.View) (rows int64, err error) {
 	for _, file := range view.Files {
 		deleted, err := view.Deleted(ctx, file)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		rows += file.Rows - int64(deleted.GetCardinality())
 	}
-	if rows != w.stored.Rows {
-		return fmt.Errorf("%w: it has %d and not %d", errDiverged, rows, w.stored.Rows)
-	}
-	return nil
+	return rows, nil
 }
 
 // usableStamp is the stored stamp, if the index is of this table and not ahead of it. Otherwise it clears the index.

@@ -1,6 +1,8 @@
 package silver_test
 
 import (
+	"context"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"time"
@@ -14,13 +16,36 @@ import (
 	"lakegate/catalogs/lake/inspect"
 	"lakegate/catalogs/lake/laketest"
 	"lakegate/catalogs/lake/retain"
+	"lakegate/catalogs/lake/snapshot"
 )
 
 // strain is what a table took over some commits: the most of the first three, and the sum of the others.
 type strain struct{ files, manifests, metadataBytes, requests, bytesWritten int64 }
 
+func (s *strain) look(ctx context.Context, opened *lake.Lake, name lake.Name) error {
+	view, err := snapshot.Load(ctx, opened, name)
+	if err != nil {
+		return err
+	}
+	metadata, err := lake.ReadFile(ctx, opened.Store, view.State.Location)
+	s.files, s.manifests = max(s.files, int64(len(view.Files)+len(view.DeleteFiles))), max(s.manifests, int64(len(view.Manifests)))
+	s.metadataBytes = max(s.metadataBytes, int64(len(metadata)))
+	return err
+}
+
+func (s *strain) count(calls []laketest.Call, name lake.Name) {
+	for _, call := range calls {
+		if strings.Contains(call.Path, "/warehouse/"+name.Namespace+"/") && call.Kind != "put done" {
+			if s.requests++; call.Kind == "put" {
+				s.bytesWritten += call.Bytes
+			}
+		}
+	}
+}
+
 func TestUpkeepHasLevelledOffAfter2000Commits(t *testing.T) {
 	const commits, window = 2000, 500
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // with so small a heap, the collector would run all the time
 	direct := laketest.Embedded(t, t.TempDir())
 	direct.Retention.Snapshots = 10
 	opened, faults := laketest.Intercept(direct)
@@ -35,26 +60,16 @@ func TestUpkeepHasLevelledOffAfter2000Commits(t *testing.T) {
 	require.NoError(t, chain.Commit(t.Context(), chain.Inserts(3000)))
 
 	var strains [3][commits / window]strain
-	for n := range commits {
-		require.NoError(t, chain.Commit(t.Context(), chain.Changes(12)))
+	for w := range commits / window {
+		require.NoError(t, chain.Stream(t.Context(), window, 12, func(table, n int) error {
+			if n%23 > 0 { // The stride shares no factor with the rhythm of the folds.
+				return nil
+			}
+			return strains[table][w].look(t.Context(), direct, names[table])
+		}))
 		calls := faults.Calls()
 		for i, name := range names {
-			s := &strains[i][n/window]
-			for _, call := range calls {
-				if strings.Contains(call.Path, "/warehouse/"+name.Namespace+"/") && call.Kind != "put done" {
-					if s.requests++; call.Kind == "put" {
-						s.bytesWritten += call.Bytes
-					}
-				}
-			}
-			// The stride shares no factor with the rhythm of the folds.
-			if n%23 == 0 {
-				view := laketest.Load(t, direct, name)
-				metadata, err := lake.ReadFile(t.Context(), direct.Store, view.State.Location)
-				require.NoError(t, err)
-				s.files, s.manifests = max(s.files, int64(len(view.Files)+len(view.DeleteFiles))), max(s.manifests, int64(len(view.Manifests)))
-				s.metadataBytes = max(s.metadataBytes, int64(len(metadata)))
-			}
+			strains[i][w].count(calls, name)
 		}
 	}
 	t.Logf("%v: %+v", names, strains)

@@ -40,6 +40,11 @@ var DefaultLimits = Limits{BatchBytes: 16 << 20, IndexBytes: 48 << 20}
 // passTime ends a commit, so that a table with a backlog gives way to others.
 const passTime = 10 * time.Second
 
+// Properties are those of a new table. Small row groups keep it cheap to look up one old row.
+func Properties() iceberg.Properties {
+	return iceberg.Properties{table.ParquetRowGroupLimitKey: "16384"}
+}
+
 // checkpoint is stored in each snapshot.
 type checkpoint struct {
 	Format int `json:"format"`
@@ -129,10 +134,8 @@ func (w *Writer) Advance(ctx context.Context, log *bronze.Log) (Result, error) {
 		return Result{}, fmt.Errorf("%s: %w", w.name, ErrOtherBronze)
 	}
 	if w.table == nil {
-		// Small row groups keep it cheap to look up one old row.
-		properties := iceberg.Properties{table.ParquetRowGroupLimitKey: "16384"}
 		var err error
-		if w.table, err = columnar.Create(ctx, w.lake, w.name, log.Schema.Columns, w.layout.Own(), properties); err != nil {
+		if w.table, err = columnar.Create(ctx, w.lake, w.name, log.Schema.Columns, w.layout.Own(), Properties()); err != nil {
 			return Result{}, err
 		}
 	}
