@@ -19,6 +19,8 @@ const (
 		GROUP BY 1 ORDER BY 1`
 	// mostOverhead is what the gateway may cost a query whose time is all Trino's.
 	mostOverhead = 1.1
+	// warmingRuns come before the warm-up round, since a new Trino goes on compiling for longer than that.
+	warmingRuns = 4
 )
 
 func init() { register("query", withSilverLake(benchQuery)) }
@@ -64,6 +66,11 @@ func benchQuery(ctx context.Context, l *silverLake) error {
 }
 
 func (f queryFronts) compare(ctx context.Context, r *Run, name, sql string, runs int) error {
+	for range warmingRuns {
+		if _, err := byTrinoProtocol(ctx, &caller{base: "http://" + f.direct.address}, sql); err != nil {
+			return err
+		}
+	}
 	// A Trino that is still warming up favours those who come later in a round, so lakegate comes first.
 	stock := &shortRead{name: name + ", through lakegate", front: f.lakegate, protocol: byTrinoProtocol}
 	paged := &shortRead{name: name + ", by its paged API", front: f.lakegate, protocol: byPagedAPI}

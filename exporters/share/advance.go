@@ -54,7 +54,11 @@ func (t *table) step(ctx context.Context, from *source) error {
 		err = fmt.Errorf("%w: share %s may keep %s. Raise cache_bytes or every, lower url_lifetime, or compact the table", errCacheFull, t.share.name, t.share.CacheBytes)
 	}
 	t.sweep()
-	if err != nil && ctx.Err() == nil && fmt.Sprint(err) != fmt.Sprint(t.problem) {
+	switch {
+	case err == nil || ctx.Err() != nil || fmt.Sprint(err) == fmt.Sprint(t.problem):
+	case errors.Is(err, lake.ErrNoTable) && t.newest() == nil:
+		slog.Info("share: the table doesn't exist yet, and is served once it does", "table", t.String(), "source", t.source.String())
+	default:
 		slog.Error("share: the table can't advance, and recipients see no newer rows", "table", t.String(), "error", err)
 	}
 	t.mu.Lock()

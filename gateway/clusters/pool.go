@@ -98,7 +98,11 @@ func (p *Pool) check(ctx context.Context, c *Cluster) {
 	_, _, _ = p.checks.Do(c.Name, func() (any, error) {
 		limited, cancel := context.WithTimeout(ctx, checkTimeout)
 		defer cancel()
-		if info, err := c.Client.Info(limited); ctx.Err() == nil {
+		info, err := c.Client.Info(limited)
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = fmt.Errorf("it gave no answer within %s", checkTimeout)
+		}
+		if ctx.Err() == nil {
 			p.record(c, info, err)
 		}
 		return nil, nil
