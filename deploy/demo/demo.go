@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 
@@ -108,11 +107,10 @@ func (d *Demo) fillSource(ctx context.Context) (err error) {
 }
 
 func (d *Demo) start(ctx context.Context) error {
-	port, err := stack.FreePort()
+	listen, err := stack.FreeAddress()
 	if err != nil {
 		return err
 	}
-	listen := "127.0.0.1:" + strconv.Itoa(port)
 	d.gateway = "http://" + listen
 	if err := d.site.Configure(site.Map{
 		"gateway":  site.Map{"listen": listen, "trino": d.site.Stack.Trino, "auth": "token"},

@@ -27,8 +27,9 @@ func (s *soak) catchUp(ctx context.Context, copies []*reader) error {
 	if err := all.Wait(); err != nil {
 		return err
 	}
+	small := s.tables[busyCount : busyCount+1] // a busy table may outgrow the spool
 	for _, r := range s.notebooks {
-		if err := s.awaitEqual(ctx, &reader{name: r.name, of: r.of, tables: r.tables[:1], read: r.read}); err != nil {
+		if err := s.awaitEqual(ctx, &reader{name: r.name, of: r.of, tables: small, read: r.read}); err != nil {
 			return err
 		}
 	}

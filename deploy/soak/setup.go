@@ -19,10 +19,11 @@ func (s *soak) setUp(ctx context.Context) (err error) {
 		return err
 	}
 	s.undo = append(s.undo, s.load.close)
-	for _, step := range []func(context.Context) error{s.configure, s.grant} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	if err := s.configure(); err != nil {
+		return err
+	}
+	if err := s.grant(ctx); err != nil {
+		return err
 	}
 	if err := errors.Join(s.start(), s.openReaders()); err != nil {
 		return err
@@ -43,13 +44,11 @@ func (s *soak) setUp(ctx context.Context) (err error) {
 }
 
 // configure puts a link before the gateway, and one before Azurite.
-func (s *soak) configure(context.Context) error {
+func (s *soak) configure() (err error) {
 	for _, address := range []*string{&s.gateway, &s.metrics} {
-		port, err := stack.FreePort()
-		if err != nil {
+		if *address, err = stack.FreeAddress(); err != nil {
 			return err
 		}
-		*address = fmt.Sprintf("127.0.0.1:%d", port)
 	}
 	adls, err := url.Parse(s.site.ExportURL())
 	if err != nil {

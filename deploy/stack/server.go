@@ -45,6 +45,12 @@ func FreePort() (int, error) {
 	return 0, fmt.Errorf("no free loopback port: %w", last)
 }
 
+// FreeAddress is FreePort as HOST:PORT.
+func FreeAddress() (string, error) {
+	port, err := FreePort()
+	return address(port), err
+}
+
 func address(port int) string { return fmt.Sprintf("%s:%d", loopback, port) }
 
 // launch starts a server with its log in dir and waits until it is ready.

@@ -5,7 +5,6 @@ package scene
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -39,11 +38,9 @@ func Start(ctx context.Context, at *site.Site, binary string, tables, gateway si
 	s = &Scene{Site: at, binary: binary}
 	var addresses [3]string
 	for i := range addresses {
-		port, err := stack.FreePort()
-		if err != nil {
+		if addresses[i], err = stack.FreeAddress(); err != nil {
 			return nil, err
 		}
-		addresses[i] = fmt.Sprintf("127.0.0.1:%d", port)
 	}
 	s.URL, s.BridgeMetrics, s.GatewayMetrics = "http://"+addresses[0], "http://"+addresses[1], "http://"+addresses[2]
 	if gateway["tls"] != nil {

@@ -1,7 +1,6 @@
 package stacktest
 
 import (
-	"fmt"
 	"maps"
 	"testing"
 
@@ -21,9 +20,9 @@ type Broker struct {
 // Address returns a loopback HOST:PORT that nothing listens on.
 func Address(t testing.TB) string {
 	t.Helper()
-	port, err := stack.FreePort()
+	address, err := stack.FreeAddress()
 	require.NoError(t, err)
-	return fmt.Sprintf("127.0.0.1:%d", port)
+	return address
 }
 
 // Kafka starts a broker, choosing its Dir and Addr. That takes some 10 seconds of CPU.
