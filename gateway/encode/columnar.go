@@ -74,15 +74,16 @@ func (c *columnar) makeRoom() {
 
 // readFields reads an array with one value for each reader. With an error it says which.
 func readFields(s *trino.Scanner, readers []reader) (int, error) {
-	before := byte('[')
+	if !s.Take('[') {
+		return 0, errWidth
+	}
 	for i, read := range readers {
-		if !s.Take(before) {
+		if i > 0 && !s.Take(',') {
 			return i, errWidth
 		}
 		if err := read(s); err != nil {
 			return i, err
 		}
-		before = ','
 	}
 	if !s.Take(']') {
 		return len(readers), errWidth
