@@ -4,6 +4,7 @@ import os
 import pytest
 import trustme
 
+from export_site import Site
 from faults import Relay
 from servers import CHECKOUT, Gateway, Stack, unique
 from statements import WIDE
@@ -71,6 +72,12 @@ def lake(stack):
     for (table,) in stack.rows(f"SHOW TABLES FROM {name}"):
         stack.rows(f"""DROP TABLE {name}."{table.replace('"', '""')}" """)
     stack.rows(f"DROP SCHEMA {name}")
+
+
+@pytest.fixture
+def site(stack, tmp_path):
+    with contextlib.closing(Site(stack, tmp_path)) as started:
+        yield started
 
 
 @pytest.fixture

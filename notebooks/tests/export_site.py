@@ -16,8 +16,7 @@ import pyarrow as pa
 import pyarrow.fs
 from deltalake import DeltaTable, QueryBuilder
 
-from servers import CHECKOUT, required, unique
-from workspace import notebook_shell, run_cell
+from servers import required, unique
 
 REQUEST = re.compile(rb"(GET|PUT|DELETE) /")
 
@@ -177,16 +176,3 @@ def spell(value):
 
 def spelled(rows):
     return sorted(json.dumps(spell(row)) for row in (rows.to_pylist() if isinstance(rows, pa.Table) else rows))
-
-
-def run_notebook(name, spark, **widgets):
-    """Returns what the notebook displayed."""
-    header, _, source = (CHECKOUT / f"notebooks/databricks/{name}.py").read_text().partition("\n")
-    assert header == "# Databricks notebook source"
-    displayed = []
-    with notebook_shell(widgets, spark=spark, display=displayed.append) as shell:
-        for cell in source.split("\n\n# COMMAND ----------\n\n"):
-            if not cell.startswith("# MAGIC %md"):
-                run_cell(shell, cell)
-        assert set(widgets) <= set(shell.user_ns["dbutils"].widgets.declared)
-    return displayed

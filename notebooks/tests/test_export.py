@@ -1,6 +1,5 @@
 """delta-rs and Spark must read from a copy exactly the rows that Trino reads from the snapshot that it names."""
 
-import contextlib
 import json
 import random
 from pathlib import Path
@@ -8,16 +7,11 @@ from pathlib import Path
 import pytest
 
 from export_events import LATER_COLUMNS, NEW_COLUMNS, TRUNCATE, Source, columns_of, selection
-from export_site import Site, run_notebook, spelled
+from export_site import spelled
 from servers import unique
+from workspace import run_notebook
 
 ROUNDS, COMPACTIONS = 21, (6, 13)
-
-
-@pytest.fixture
-def site(stack, tmp_path):
-    with contextlib.closing(Site(stack, tmp_path)) as started:
-        yield started
 
 
 @pytest.mark.timeout(1500)
@@ -134,7 +128,9 @@ def test_the_printed_statement_and_the_c1_notebook_register_a_copy(site, classic
     (report,) = json.loads(site.run("export", table, "--to", f"file://{to}", "--json"))["tables"]
     assert report["sql"] == statement
 
-    exports, rows = run_notebook("c1_delta", classic, location=report["location"], table=f"default.{table}_again")
+    exports, rows = run_notebook(
+        "c1_delta", classic, location=report["location"], table=f"default.{table}_again"
+    ).displayed
     assert [(row.version, row.source_snapshot) for row in exports.collect()] == [(0, report["source_snapshot"])]
     assert sorted(row.id for row in rows.unionAll(classic.table(table)).collect()) == [1, 1, 2, 2]
 
@@ -153,7 +149,7 @@ def test_each_event_reaches_the_c2_notebook_once(site, stack, classic):
         kills += site.export_until(chance.randint(5, 8), True, "parts", "--format", "autoloader")
         if number in (3, 7):
             assert site.export("parts", "--format", "autoloader")["rows"] == source.count
-            totals, _ = run_notebook("c2_auto_loader", classic, location=site.download("parts"), **widgets)
+            totals, _ = run_notebook("c2_auto_loader", classic, location=site.download("parts"), **widgets).displayed
             assert tuple(totals.first()) == (source.count,) * 3
     assert kills >= 5
 

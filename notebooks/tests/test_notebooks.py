@@ -2,16 +2,14 @@
 
 import datetime as dt
 import json
-import re
 import subprocess
 from decimal import Decimal
 
 import pytest
 
-from servers import CHECKOUT, required, unique
-from workspace import notebook_shell, run_cell
+import workspace
+from servers import required, unique
 
-NOTEBOOKS = CHECKOUT / "notebooks/databricks"
 UPDATED = dt.datetime(2024, 7, 1, 10, 0, 0, 1, tzinfo=dt.timezone.utc)
 
 
@@ -20,19 +18,10 @@ def run_notebook(tls_gateway, capsys):
     """Runs a notebook with the given widgets, and returns its variables and what it displayed."""
 
     def run(name, spark=None, **widgets):
-        header, _, source = (NOTEBOOKS / f"{name}.py").read_text().partition("\n")
-        assert header == "# Databricks notebook source"
         widgets = {"gateway_url": tls_gateway.url, "ca_file": tls_gateway.ca, **widgets}
-        secrets, displayed = {("lakegate", "token"): tls_gateway.token}, []
-        with notebook_shell(widgets, secrets, spark=spark, display=displayed.append) as shell:
-            for cell in source.split("\n\n# COMMAND ----------\n\n"):
-                if install := re.fullmatch(r"# MAGIC %pip install --quiet (\S+)", cell):
-                    assert (NOTEBOOKS / install[1] / "pyproject.toml").exists()
-                elif not cell.startswith("# MAGIC %md"):
-                    run_cell(shell, cell)
-            assert set(widgets) <= set(shell.user_ns["dbutils"].widgets.declared)
-            assert tls_gateway.token not in capsys.readouterr().out
-            return dict(shell.user_ns), displayed
+        ran = workspace.run_notebook(name, spark, {("lakegate", "token"): tls_gateway.token}, **widgets)
+        assert tls_gateway.token not in capsys.readouterr().out
+        return ran.variables, ran.displayed
 
     return run
 

@@ -18,18 +18,13 @@ from requests import HTTPError
 
 import lakegate
 from export_events import Source
-from export_site import Site, run_notebook, spelled
+from export_site import spelled
 from faults import Relay
 from servers import eventually, free_port, unique
 from sharing_site import Recipient, Server, as_pandas_has, fetch
+from workspace import run_notebook
 
 ROUNDS, COMPACTIONS = 20, (6, 13)
-
-
-@pytest.fixture
-def site(stack, tmp_path):
-    with contextlib.closing(Site(stack, tmp_path)) as started:
-        yield started
 
 
 @pytest.fixture
@@ -158,7 +153,7 @@ def test_another_engines_table_in_the_client_and_the_notebook(site, stack, serve
     reader = SimpleNamespace(option=lambda *_: reader, load=load)
     spark = SimpleNamespace(read=SimpleNamespace(format={"deltaSharing": reader}.get))
     saved = unique("sales")
-    sample, _ = run_notebook("c_crit_sharing", spark, profile=str(profile), save_as=saved)
+    sample, _ = run_notebook("c_crit_sharing", spark, profile=str(profile), save_as=saved).displayed
     assert as_pandas_has(sample.itertuples(index=False)) == as_pandas_has(rows)
     assert spelled(classic.table(saved).toArrow()) == spelled(rows)
 

@@ -1,10 +1,15 @@
 """What Databricks gives a notebook: an IPython shell, with widgets and secrets in `dbutils`."""
 
 import contextlib
+import re
 from types import SimpleNamespace
 
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
+
+from servers import CHECKOUT
+
+NOTEBOOKS = CHECKOUT / "notebooks/databricks"
 
 
 class Widgets:
@@ -41,3 +46,18 @@ def run_cell(shell, code):
     outcome = shell.run_cell(code)
     outcome.raise_error()
     return outcome.result
+
+
+def run_notebook(name, spark=None, secrets=None, **widgets):
+    """Run one of the shipped notebooks cell by cell, and return what it displayed and its variables."""
+    header, _, source = (NOTEBOOKS / f"{name}.py").read_text().partition("\n")
+    assert header == "# Databricks notebook source"
+    displayed = []
+    with notebook_shell(widgets, secrets, spark=spark, display=displayed.append) as shell:
+        for cell in source.split("\n\n# COMMAND ----------\n\n"):
+            if install := re.fullmatch(r"# MAGIC %pip install --quiet (\.\S*)", cell):
+                assert (NOTEBOOKS / install[1] / "pyproject.toml").exists()
+            elif not cell.startswith("# MAGIC %md"):
+                run_cell(shell, cell)
+        assert set(widgets) <= set(shell.user_ns["dbutils"].widgets.declared)
+        return SimpleNamespace(displayed=displayed, variables=dict(shell.user_ns))
