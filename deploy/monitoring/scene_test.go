@@ -202,6 +202,8 @@ func (r running) testPage(t *testing.T) {
 	b.shows(".step", `^Topic `+r.Prefix+`\S+ORDERS_TAB Heartbeat .*\nBronze .* source 1 m 40 s .*1 quarantined\nSilver .*\nExport .*/delta/orders_tab\nTrack A `)
 	b.becomes(`document.querySelector('[data-key="orders_tab"] .strip')?.ariaLabel`, `^Longest since \d\d:\d\d: \d m`)
 	b.shows("#exports tbody", `^orders_tab \w+ file:\S+ 0 1 `)
+	b.shows("#shares tbody", `^erp.gold.missing Not served gold.missing .* never$`)
+	b.shows("#attention", "Not served Share erp.gold.missing ")
 	b.shows("#link", "token:ana")
 
 	ended := make(chan error, 1)
