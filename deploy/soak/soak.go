@@ -172,8 +172,11 @@ func (s *soak) report(before, after level) (err error) {
 	}
 	for _, r := range slices.Concat(s.readers...) {
 		fmt.Fprintf(s.Out, "%-24s %5d exact reads; exceptions: %s\n", r.name, r.exact, fmt.Sprint(r.failed)[len("map"):])
+		if r.last != nil {
+			fmt.Fprintf(s.Out, "%24s the last: %.200q\n", "", r.last.Error())
+		}
 		if r.exact == 0 {
-			err = errors.Join(err, fmt.Errorf("no read of %s succeeded under load", r.name), r.last)
+			err = errors.Join(err, fmt.Errorf("no read of %s succeeded under load", r.name))
 		}
 	}
 	for i, g := range gauges {
