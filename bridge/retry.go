@@ -64,6 +64,8 @@ func persist(ctx context.Context, recorder *lag.Recorder, attempt func(context.C
 		wait, level, verdict := pause/2+rand.N(pause/2), slog.LevelWarn, "trying again"
 		if errors.As(err, new(change.Stop)) {
 			wait, level, verdict = stopPause, slog.LevelError, "stopped"
+		} else if errors.Is(err, commit.ErrChanged) {
+			level = slog.LevelInfo // any compaction from outside does that
 		}
 		if err.Error() != said {
 			said = err.Error()

@@ -91,6 +91,9 @@ func (r *Recorder) Ran(run Run) {
 	run.Began = earliest(run.Began, ended)
 	run.Due = earliest(run.Due, run.Began)
 	r.update(func(s *Status) {
+		if run.Err == nil && s.Problem != "" {
+			slog.Info("working again", "table", r.table, "layer", r.layer)
+		}
 		if run.Err == nil || worked {
 			s.Waiting, s.Problem, s.Stopped = time.Time{}, "", false
 		}
