@@ -76,7 +76,16 @@ func (g *Group) Problem(ctx context.Context) error {
 			return g.cluster.explain(fmt.Errorf("group %s: %w", g.cluster.config.group(), failure.Err))
 		}
 	}
-	if len(g.client.GetConsumeTopics()) == 0 {
+	if len(g.client.GetConsumeTopics()) > 0 {
+		return nil
+	}
+	// Just after an outage the seat's client knows no topics yet, which is no fault of the pattern.
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	switch matching, _, err := g.cluster.Topics(ctx); {
+	case err != nil:
+		return g.cluster.explain(err)
+	case len(matching) == 0:
 		return fmt.Errorf("no topic matches kafka.topics (%s) yet; the pattern must match a topic's whole name", g.cluster.config.Topics)
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"lakegate/bridge/change"
+	"lakegate/catalogs/connect"
 )
 
 // Target names a table. With no Schema it is the table of that name in any schema, or else a new one in the
@@ -128,8 +129,8 @@ func explain(target Target, err error) error {
 	if err == nil || errors.As(err, new(change.Stop)) {
 		return err
 	}
-	if !errors.As(err, &refusal) {
-		return fmt.Errorf("PostgreSQL table %s: %w", target, err)
+	if !errors.As(err, &refusal) || errors.As(err, new(*pgconn.ConnectError)) {
+		return fmt.Errorf("PostgreSQL table %s: %w", target, connect.ExplainPostgres(err))
 	}
 	if refusal.Code == "55P03" {
 		return fmt.Errorf("PostgreSQL table %s: %w", target, ErrLocked)
