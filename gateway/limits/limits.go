@@ -39,9 +39,6 @@ func (s Set) Validate() error {
 	return nil
 }
 
-// Bytes is a size.
-type Bytes = settings.Bytes
-
 // Bandwidth is in bytes a second, and is written in bits: 50Mbit. Zero is no cap.
 type Bandwidth float64
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"lakegate/catalogs/pace"
+	"lakegate/catalogs/settings"
 	"lakegate/gateway/access"
 	"lakegate/gateway/audit"
 	"lakegate/gateway/clusters"
@@ -37,7 +38,7 @@ type Options struct {
 	// TTL is how long a query is kept after its last use.
 	TTL time.Duration
 	// PageBytes is the most of Trino's JSON that goes into one page.
-	PageBytes limits.Bytes
+	PageBytes settings.Bytes
 }
 
 // A Manager holds the gateway's queries.

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"lakegate/catalogs/settings"
 	"lakegate/catalogs/stored"
-	"lakegate/gateway/limits"
 )
 
 const manifestFile = "manifest.json"
@@ -23,14 +23,14 @@ type Folder struct {
 	spool   *Spool
 	dir     string
 	account string
-	quota   limits.Bytes
+	quota   settings.Bytes
 
 	mu    sync.Mutex
 	sizes map[int]int64
 }
 
 // Folder returns the folder of a result. It appears on disk with the first SaveManifest.
-func (s *Spool) Folder(id, account string, quota limits.Bytes) *Folder {
+func (s *Spool) Folder(id, account string, quota settings.Bytes) *Folder {
 	return &Folder{spool: s, dir: filepath.Join(s.dir, id), account: account, quota: quota, sizes: map[int]int64{}}
 }
 

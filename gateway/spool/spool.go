@@ -10,14 +10,14 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"lakegate/gateway/limits"
+	"lakegate/catalogs/settings"
 )
 
 // A FullError says which quota a page doesn't fit in.
 type FullError struct {
 	// Own is true for the account's quota, and false for the whole spool's or the disk's.
 	Own   bool
-	Quota limits.Bytes
+	Quota settings.Bytes
 	// Alone is true if the result would not fit even with nothing else there, so that trying again is no use.
 	Alone bool
 }
@@ -38,7 +38,7 @@ func (e *FullError) Error() string {
 type Spool struct {
 	dir  string
 	lock *flock.Flock
-	max  limits.Bytes
+	max  settings.Bytes
 
 	mu       sync.Mutex
 	total    int64
@@ -46,7 +46,7 @@ type Spool struct {
 }
 
 // Open creates or reopens a spool.
-func Open(dir string, maxBytes limits.Bytes) (*Spool, error) {
+func Open(dir string, maxBytes settings.Bytes) (*Spool, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("creating the spool: %w", err)
 	}
@@ -63,7 +63,7 @@ func Open(dir string, maxBytes limits.Bytes) (*Spool, error) {
 func (s *Spool) Close() error { return s.lock.Unlock() }
 
 // Max is the size of the whole spool.
-func (s *Spool) Max() limits.Bytes { return s.max }
+func (s *Spool) Max() settings.Bytes { return s.max }
 
 // Used is the size of all pages.
 func (s *Spool) Used() int64 {
@@ -73,13 +73,13 @@ func (s *Spool) Used() int64 {
 }
 
 // Room returns a *FullError unless there is enough room left to be worth starting a query.
-func (s *Spool) Room(account string, quota limits.Bytes) error {
+func (s *Spool) Room(account string, quota settings.Bytes) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.fits(account, quota, int64(min(1<<20, quota/16, s.max/16)), 1)
 }
 
-func (s *Spool) fits(account string, quota limits.Bytes, size int64, share float64) error {
+func (s *Spool) fits(account string, quota settings.Bytes, size int64, share float64) error {
 	if float64(s.accounts[account]+size) > float64(quota)*share {
 		return &FullError{Own: true, Quota: quota}
 	}
@@ -89,7 +89,7 @@ func (s *Spool) fits(account string, quota limits.Bytes, size int64, share float
 	return nil
 }
 
-func (s *Spool) reserve(account string, quota limits.Bytes, size int64, share float64) error {
+func (s *Spool) reserve(account string, quota settings.Bytes, size int64, share float64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := s.fits(account, quota, size, share)
