@@ -83,9 +83,20 @@ func (m *Manager) makeRoom(caller access.Caller) error {
 			return err
 		}
 		if !m.evict(caller.Account, full) {
-			return fault.New(fault.SpoolFull, "%v", full)
+			return m.spoolFull(full)
 		}
 	}
+}
+
+// spoolFull words a lack of room for the client. Unless a token's own quota is the cause, it tells the operator too.
+func (m *Manager) spoolFull(full *spool.FullError) *fault.Error {
+	if !full.Own {
+		m.fullWarning.Do(func() {
+			slog.Warn("gateway: queries fail because the spool is full: raise gateway.spool.max_bytes, or free its disk",
+				"used_bytes", m.Spool.Used(), "max_bytes", int64(m.Spool.Max()))
+		})
+	}
+	return &fault.Error{Code: fault.SpoolFull, Message: full.Error(), Retryable: !full.Alone}
 }
 
 func (m *Manager) room(caller access.Caller) error {

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"lakegate/catalogs/pace"
 	"lakegate/catalogs/settings"
 	"lakegate/gateway/access"
@@ -44,6 +46,7 @@ type Options struct {
 // A Manager holds the gateway's queries.
 type Manager struct {
 	Options
+	fullWarning rate.Sometimes
 
 	mu    sync.Mutex
 	byID  map[string]*Query
@@ -60,6 +63,7 @@ type userKey struct{ user, key string }
 // Open returns a manager with the results that an earlier process left in the spool.
 func Open(options Options) (*Manager, error) {
 	m := &Manager{Options: options, byID: map[string]*Query{}, byKey: map[userKey]*Query{}, spentKeys: map[userKey]time.Time{}, weights: map[string]int{}}
+	m.fullWarning.Interval = time.Minute
 	return m, m.restore()
 }
 

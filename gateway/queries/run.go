@@ -62,7 +62,7 @@ func (r *run) run(ctx context.Context) {
 	}
 	if err != nil {
 		if full, ok := errors.AsType[*spool.FullError](err); ok {
-			err = &fault.Error{Code: fault.SpoolFull, Message: full.Error(), Retryable: !full.Alone}
+			err = r.manager.spoolFull(full)
 		}
 		status.fail(q.explain(err, r.started))
 		status.TrinoError = r.trinoError
