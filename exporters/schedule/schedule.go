@@ -14,7 +14,7 @@ import (
 // firstRetry is the pause after a failure. It doubles with each further one, up to the schedule's interval.
 const firstRetry = 10 * time.Second
 
-// ErrNotYet marks a failure that is expected to pass. It is retried like any other, but logged once, and not as an error.
+// ErrNotYet marks a failure that is expected to pass. It is retried like any other, but not logged as an error.
 var ErrNotYet = errors.New("it can't begin yet")
 
 // Schedule is some jobs, and when they run.
@@ -32,8 +32,8 @@ type Job struct {
 
 	due    time.Time
 	pauses pace.Backoff
-	// waiting is set if the last run ended in ErrNotYet.
-	waiting bool
+	// problem is the failure that was logged last, which a retry doesn't log again.
+	problem string
 }
 
 // Run goes on until ctx ends. A job that fails is logged and tried again, and holds up no other.
@@ -77,24 +77,28 @@ func (s Schedule) runInWindow(ctx context.Context, j *Job) {
 		defer cancel()
 	}
 	started := time.Now()
-	err := j.Run(ctx)
-	waited := j.waiting
-	switch j.waiting = errors.Is(err, ErrNotYet); {
+	switch err := j.Run(ctx); {
 	case err == nil:
-		j.due = started.Add(s.Every)
+		j.due, j.problem = started.Add(s.Every), ""
 		j.pauses.Reset()
 	case ctx.Err() != nil:
 		j.due = time.Now()
 		slog.Info("an export was interrupted, and will resume", "cause", err)
-	case j.waiting:
-		if j.due = time.Now().Add(j.pauses.Next()); !waited {
-			slog.Info("an export is waiting", "reason", err)
-		}
 	default:
-		pause := j.pauses.Next()
-		j.due = time.Now().Add(pause)
+		j.retry(err)
+	}
+}
+
+func (j *Job) retry(err error) {
+	pause := j.pauses.Next()
+	switch {
+	case err.Error() == j.problem:
+	case errors.Is(err, ErrNotYet):
+		slog.Info("an export is waiting", "reason", err)
+	default:
 		slog.Error("an export failed", "error", err, "retry_in", pause)
 	}
+	j.due, j.problem = time.Now().Add(pause), err.Error()
 }
 
 func sleepUntil(ctx context.Context, at time.Time) bool {
