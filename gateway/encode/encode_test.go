@@ -83,6 +83,52 @@ func TestLabelsComeBackFromParquet(t *testing.T) {
 	}
 }
 
+// Readers skip a row group whose statistics rule a value out.
+func TestAMergedFilesStatisticsCoverTheEmptyString(t *testing.T) {
+	encoder, err := New(Parquet, columnsOf("varchar"))
+	require.NoError(t, err)
+	for _, row := range []string{`["b"]`, `[""]`, `[null]`, `["a"]`} {
+		require.NoError(t, encoder.Append([]byte(row)))
+	}
+	page, err := encoder.Seal()
+	require.NoError(t, err)
+	var merged bytes.Buffer
+	merger := NewParquetMerger(&merged)
+	require.NoError(t, merger.Add(t.Context(), page))
+	require.NoError(t, merger.Close())
+
+	reader, err := file.NewParquetReader(bytes.NewReader(merged.Bytes()))
+	require.NoError(t, err)
+	chunk, err := reader.MetaData().RowGroup(0).ColumnChunk(0)
+	require.NoError(t, err)
+	statistics, err := chunk.Statistics()
+	require.NoError(t, err)
+	require.Empty(t, string(statistics.EncodeMin()))
+	require.Equal(t, "b", string(statistics.EncodeMax()))
+	require.EqualValues(t, 1, statistics.NullCount())
+}
+
+func TestLabelsThatOutgrowADictionaryPageComeBack(t *testing.T) {
+	labels := array.NewStringBuilder(memory.DefaultAllocator)
+	for n := range 1500 {
+		if n%7 == 0 {
+			labels.AppendNull()
+		} else {
+			labels.Append(fmt.Sprintf("%04000d", n%500))
+		}
+	}
+	schema := arrow.NewSchema([]arrow.Field{{Name: "c", Type: arrow.BinaryTypes.String, Nullable: true}}, nil)
+	batch := array.NewRecordBatch(schema, []arrow.Array{labels.NewArray()}, 1500).NewSlice(3, 1500)
+	for _, level := range []int{0, 3} {
+		var page bytes.Buffer
+		_, err := choice{"c": {dictionary, level}}.write(&page, batch)
+		require.NoError(t, err)
+		table, _, err := readStored(t.Context(), page.Bytes())
+		require.NoError(t, err)
+		require.True(t, array.Equal(batch.Column(0), table.Column(0).Data().Chunk(0)), level)
+	}
+}
+
 func TestDoublesAgreeWithStrconv(t *testing.T) {
 	texts := []string{"0.0", "-0.0", "5", "5.", ".5", ".", "-.", "", "1.2.3", "1.0E7", "4.9E-324", "NaN", "-Infinity", "0.30000000000000004"}
 	random := rand.New(rand.NewPCG(4, 4))

@@ -57,7 +57,9 @@ func (f *parquetFile) Write(batch arrow.RecordBatch) error {
 	}
 	for i, column := range batch.Columns() {
 		field := f.stored.Field(i)
-		if column = array.MakeFromData(relabel(column.Data(), field.Type)); f.properties.DictionaryEnabledFor(field.Name) {
+		column = array.MakeFromData(relabel(column.Data(), field.Type))
+		// The writer leaves the empty string out of a dictionary's statistics, and readers would skip its rows.
+		if f.properties.DictionaryEnabledFor(field.Name) && !f.properties.StatisticsEnabledFor(field.Name) {
 			column = asLabels(column)
 		}
 		if err := f.writer.WriteColumnData(column); err != nil {
