@@ -61,9 +61,19 @@ const (
 
 var errDamagedLZ4 = errors.New("a batch's lz4 frame is damaged")
 
-// Decompress unpacks lz4 block by block, straight into the buffer. As in Kafka's own client, the batch's CRC stands
-// in for the frame's checksum, which takes longer than unpacking does.
+// Decompress moves a batch out of a buffer that was guessed far too large, since a fetch's limit counts only its bytes.
 func (u *unpacker) Decompress(packed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	out, err := u.unpack(packed, codec)
+	if err != nil || cap(out) <= 4*len(out) {
+		return out, err
+	}
+	defer buffers{}.PutDecompressBytes(out)
+	return append(takeBuffer(len(out)), out...), nil
+}
+
+// unpack reads lz4 block by block, straight into the buffer. As in Kafka's own client, the batch's CRC stands
+// in for the frame's checksum, which takes longer than unpacking does.
+func (u *unpacker) unpack(packed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
 	if codec != kgo.CodecLz4 || len(packed) < lz4HeaderBytes || string(packed[:4]) != lz4Magic || packed[4]&^lz4ContentChecksum != lz4Plain {
 		return u.others.Decompress(packed, codec)
 	}

@@ -50,6 +50,24 @@ func TestAnLZ4FrameThatIsCutOffOrTooLargeIsRefused(t *testing.T) {
 	require.ErrorIs(t, err, kgo.ErrMaxDecompress)
 }
 
+// A fetch is limited by the bytes that it unpacks to, so those must be near the memory that it holds.
+func TestABatchHoldsLittleMoreThanItsBytes(t *testing.T) {
+	noise := make([]byte, 70_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	u := &unpacker{others: kgo.DefaultDecompressor(buffers{})}
+	for _, codec := range []kgo.CompressionCodec{kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
+		compressor, err := kgo.DefaultCompressor(codec)
+		require.NoError(t, err)
+		for _, plain := range [][]byte{make([]byte, 70_000), append(noise, make([]byte, 70_000)...)} {
+			packed, used := compressor.Compress(new(bytes.Buffer), plain)
+			got, err := u.Decompress(packed, used)
+			require.NoError(t, err)
+			require.True(t, bytes.Equal(plain, got), used)
+			require.LessOrEqual(t, cap(got), 4*len(got), used)
+		}
+	}
+}
+
 // Whatever both accept, the library's reader and the unpacker must agree on.
 func FuzzLZ4(f *testing.F) {
 	f.Add(packLZ4(f, bytes.Repeat([]byte("lakegate"), 100), lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false)))
