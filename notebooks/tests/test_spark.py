@@ -3,6 +3,7 @@
 import datetime as dt
 import importlib
 import pickle
+import pkgutil
 import sys
 import zipfile
 from decimal import Decimal
@@ -161,22 +162,25 @@ def test_a_nanosecond_is_not_rounded_away(options):
         list(reading.read(shares[0]))
 
 
-def test_a_worker_keeps_one_finder_for_an_archive_and_still_sees_it_change(tmp_path, monkeypatch):
-    archive, package = tmp_path / "code.zip", unique("zipped")
+def test_a_worker_drops_finders_of_sparks_archive_alone(tmp_path, monkeypatch):
+    def add(package, module):
+        with zipfile.ZipFile(tmp_path / f"{package}.zip", "a") as entries:
+            entries.writestr(f"{package}/{module}.py", f"# {module}")
 
-    def add(module):
-        with zipfile.ZipFile(archive, "a") as entries:
-            entries.writestr(f"{package}/{module}.py", "")
-
-    add("__init__")
-    add("early")
-    monkeypatch.syspath_prepend(archive)
-    importlib.import_module(f"{package}.early")
+    sparks, users = unique("sparks"), unique("users")
+    for package in (sparks, users):
+        add(package, "__init__")
+        add(package, "early")
+        monkeypatch.syspath_prepend(tmp_path / f"{package}.zip")
+        importlib.import_module(f"{package}.early")
+    monkeypatch.setattr("pyspark.__file__", sys.modules[sparks].__file__)
     speed_up_next_call()
-    assert [path for path in sys.path_importer_cache if path.startswith(str(archive))] == [str(archive)]
-    add("late")
-    importlib.invalidate_caches()
-    importlib.import_module(f"{package}.late")
+    assert str(tmp_path / f"{sparks}.zip" / sparks) not in sys.path_importer_cache
+    for package in (sparks, users):
+        add(package, "late")
+        importlib.invalidate_caches()
+        importlib.import_module(f"{package}.late")
+    assert pkgutil.get_data(f"{users}.early", "late.py") == b"# late"
 
 
 def test_all_wrong_options_are_named_at_once():

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 from zipimport import zipimporter
+
+import pyspark
 
 
 def speed_up_next_call() -> None:
@@ -12,7 +15,13 @@ def speed_up_next_call() -> None:
     Spark begins each by invalidating Python's import caches. Before Python 3.13 that reads the whole directory of
     pyspark.zip again for every package in it that has been imported. The packages' finders all share the archive's
     directory, so its own finder is enough to keep that fresh, and Python makes the others anew when it needs them.
+
+    Other archives are left alone: they may change, and a dropped finder still serves its modules' data files.
     """
-    for path, finder in list(sys.path_importer_cache.items()):
-        if isinstance(finder, zipimporter) and finder.prefix and finder.archive in sys.path_importer_cache:
-            sys.path_importer_cache.pop(path, None)
+    finders = sys.path_importer_cache
+    archive = str(Path(pyspark.__file__).parent.parent)
+    if not isinstance(finders.get(archive), zipimporter):
+        return
+    for path, finder in list(finders.items()):
+        if isinstance(finder, zipimporter) and finder.prefix and finder.archive == archive:
+            finders.pop(path, None)
