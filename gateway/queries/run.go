@@ -182,8 +182,8 @@ type fetched struct {
 }
 
 // prefetch reads Trino's next two replies while the last is being encoded, so that Trino doesn't idle while a page is sealed.
-// The channel is closed only after Trino's
-// final reply; every other end is an error on it. After stop the cursor is the caller's again.
+// The channel is closed only after Trino's final reply; every other end is an error on it.
+// After stop the cursor is the caller's again.
 func prefetch(ctx context.Context, cursor *trino.Cursor, hurry func() bool) (_ <-chan fetched, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	replies, stopped, exited := make(chan fetched, 1), make(chan struct{}), make(chan struct{})

@@ -1,10 +1,14 @@
 package trino
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
 )
@@ -61,6 +65,37 @@ func TestRowsAndValuesAreThoseOfTheStandardDecoder(t *testing.T) {
 		_, err = parsed(body[:random.IntN(len(body))])
 		require.Error(t, err, "a reply that is cut short never passes for a whole one: %s", body)
 	}
+}
+
+// The scanner may pass what isn't JSON, but must end on it. Whatever is JSON, it must read as the standard decoder does.
+func FuzzScanner(f *testing.F) {
+	for _, row := range []string{
+		`[]`, `[1,-1.5E-30,true,null,"null",""]`, `["]","[","a\"]","\\"]`, `[[1,[]],{"]":["}"]}]`, ` [ "\u017c\ud83d\ude00" , { } ] `, `[nul,"`,
+	} {
+		f.Add([]byte(row))
+	}
+	f.Fuzz(func(t *testing.T, row []byte) {
+		reply, err := parsed(fmt.Appendf(nil, `{"id":"q","data":[%s,%[1]s],"stats":{}}`, row))
+		var want []json.RawMessage
+		if json.Unmarshal(row, &want) != nil || want == nil || !isUnicode(want) {
+			var s Scanner
+			s.Reset(row)
+			_ = s.Array(func(s *Scanner) error { _, err := s.Text(); return err })
+			return
+		}
+		require.NoError(t, err)
+		row = bytes.TrimSpace(row)
+		require.Equal(t, [][]byte{row, row}, reply.Rows)
+		require.Equal(t, textsOf(t, want), scannedTexts(t, row))
+	})
+}
+
+// isUnicode is false where the standard decoder would replace part of a string.
+func isUnicode(values []json.RawMessage) bool {
+	return !slices.ContainsFunc(values, func(value json.RawMessage) bool {
+		var text string
+		return json.Unmarshal(value, &text) == nil && strings.ContainsRune(text, utf8.RuneError)
+	})
 }
 
 func textsOf(t *testing.T, values []json.RawMessage) (texts []string) {
