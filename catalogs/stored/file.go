@@ -1,7 +1,6 @@
 package stored
 
 import (
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -34,7 +33,7 @@ func Sync(path string) error {
 func syncAndClose(file *os.File) error { return errors.Join(file.Sync(), file.Close()) }
 
 func replace(path string, data []byte, mode fs.FileMode, finish func(*os.File) error) error {
-	draft, err := os.OpenFile(path+"."+rand.Text()[:8]+".new", os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	draft, err := newDraft(filepath.Dir(path), mode)
 	if err != nil {
 		return naming(path, err)
 	}

@@ -5,8 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -43,6 +46,34 @@ func TestAFailureNamesTheFileAndLeavesNoDraft(t *testing.T) {
 	entries, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	require.Len(t, entries, 1)
+}
+
+func TestTheDraftOfAKilledWriterGoesOnceItIsOld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		leave := func(name string, age time.Duration) string {
+			path := filepath.Join(dir, name)
+			require.NoError(t, os.WriteFile(path, []byte("half"), 0o600))
+			require.NoError(t, os.Chtimes(path, time.Time{}, time.Now().Add(-age)))
+			return path
+		}
+		old, young := leave(".lakegate-OLD.new", time.Hour), leave(".lakegate-YOUNG.new", time.Second)
+		others := []string{leave("notes.new", time.Hour), leave(".lakegate-check", time.Hour)}
+		require.NoError(t, stored.Replace(filepath.Join(dir, "state"), nil, 0o600))
+		require.NoFileExists(t, old)
+		require.FileExists(t, young)
+
+		time.Sleep(time.Hour)
+		require.NoError(t, stored.Replace(filepath.Join(dir, "another"), nil, 0o600))
+		require.NoFileExists(t, young)
+		for _, path := range others {
+			require.FileExists(t, path)
+		}
+	})
+}
+
+func TestAFileMayHaveTheLongestName(t *testing.T) {
+	require.NoError(t, stored.Replace(filepath.Join(t.TempDir(), strings.Repeat("n", 255)), nil, 0o600))
 }
 
 func TestOnlyANewerFormatIsRefused(t *testing.T) {

@@ -107,14 +107,7 @@ func Read(dataDir string) ([]Export, error) {
 }
 
 // Retire forgets the scheduled exports that have left the config, which would otherwise look late for ever.
-// It also removes what a kill left half stored.
 func Retire(dataDir string, scheduledLocations []string) {
-	entries, _ := os.ReadDir(folder(dataDir))
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && strings.HasSuffix(entry.Name(), ".new") && time.Since(info.ModTime()) > abandonedAfter {
-			_ = os.Remove(filepath.Join(folder(dataDir), entry.Name()))
-		}
-	}
 	exports, _ := Read(dataDir) // a file that can't be read stays, for its reader to report
 	for _, export := range exports {
 		if export.Every != 0 && !slices.Contains(scheduledLocations, export.Location) {

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"errors"
 	"os"
 	"testing"
 	"time"
@@ -40,10 +39,8 @@ func TestOnlyAScheduleThatHasGoneIsRetired(t *testing.T) {
 	for table, every := range map[string]time.Duration{"gone": time.Hour, "kept": time.Hour, "once": 0} {
 		Open(dir, table, "file:///"+table).Update(func(e *Export) { e.Every = every })
 	}
-	killed, longAgo := folder(dir)+"/a.json.1.new", time.Now().Add(-2*abandonedAfter)
-	require.NoError(t, errors.Join(os.WriteFile(killed, nil, 0o600), os.Chtimes(killed, longAgo, longAgo)))
+	require.NoError(t, os.WriteFile(folder(dir)+"/.lakegate-KILLED.new", []byte(`{"format": 1, "ta`), 0o600))
 	Retire(dir, []string{"file:///kept"})
-	require.NoFileExists(t, killed)
 	exports, err := Read(dir)
 	require.NoError(t, err)
 	require.Len(t, exports, 2)
