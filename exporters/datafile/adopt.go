@@ -27,7 +27,7 @@ func Adopt(ctx context.Context, schema *arrow.Schema, content *io.SectionReader,
 		return nil
 	}
 	return &Draft{Content: content, want: func() (sum rowsum.Sum, err error) {
-		err = rows(func(batch arrow.RecordBatch) error {
+		err = rows.each(func(batch arrow.RecordBatch) error {
 			sum.Add(batch)
 			return nil
 		})

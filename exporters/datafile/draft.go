@@ -19,6 +19,12 @@ import (
 // Rows visits the same batches each time that it is called, and stops at the first error.
 type Rows func(visit func(arrow.RecordBatch) error) error
 
+// each makes an error of a panic over a damaged batch, which would end the bridge and the gateway too.
+func (r Rows) each(visit func(arrow.RecordBatch) error) (err error) {
+	defer recoverInto(&err)
+	return r(visit)
+}
+
 // Part is what a data file takes from one source file.
 type Part struct {
 	File *snapshot.File

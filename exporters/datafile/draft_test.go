@@ -63,3 +63,13 @@ func TestWriteFailsWithItsSourceOrItsDisk(t *testing.T) {
 	_, err = Write(t.Context(), notes, scratch, rowsOf(nil, "a", "b", "c"))
 	require.ErrorContains(t, err, os.ErrClosed.Error())
 }
+
+func TestAPanicOverTheSourcesRowsFailsOnlyThatFile(t *testing.T) {
+	damaged := func(func(arrow.RecordBatch) error) error { panic("slice bounds out of range") }
+	written, err := Write(t.Context(), notes, newScratch(t), rowsOf(nil, "a"))
+	require.NoError(t, err)
+	_, err = Adopt(t.Context(), notes, written.Content, damaged).Audit(t.Context())
+	require.ErrorContains(t, err, "slice bounds")
+	_, err = Write(t.Context(), notes, newScratch(t), damaged)
+	require.ErrorContains(t, err, "slice bounds")
+}

@@ -36,7 +36,7 @@ func Write(ctx context.Context, schema *arrow.Schema, scratch Scratch, rows Rows
 	group, writing := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer close(batches)
-		return rows(func(batch arrow.RecordBatch) error {
+		return rows.each(func(batch arrow.RecordBatch) error {
 			want.Add(batch)
 			select {
 			case batches <- batch:
