@@ -8,7 +8,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -35,13 +35,20 @@ func (e *Exam) Postgres(addressKey, loginKeys, url string, use func(*pgx.Conn)) 
 		return
 	}
 	// PostgreSQL starts TLS within its own protocol, so that step comes with the login.
+	// pgx has no type for a refusal to start it, but calls this only once that is settled.
+	var settled atomic.Bool
+	config.AfterNetConnect = func(_ context.Context, _ *pgconn.Config, socket net.Conn) (net.Conn, error) {
+		settled.Store(true)
+		return socket, nil
+	}
 	conn, err := Try(e, func(ctx context.Context) (*pgx.Conn, error) { return pgx.ConnectConfig(ctx, config) })
+	refusedTLS := !settled.Load() && errors.As(err, new(*pgconn.ConnectError)) && !errors.As(err, new(net.Error))
 	var refusal *pgconn.PgError
 	switch {
 	case errors.As(err, &refusal):
 		e.Note("login", "Check the database's name in "+addressKey+", "+loginKeys+", and the server's pg_hba.conf", "", refusal)
 		return
-	case err != nil && (errors.As(err, new(*tls.CertificateVerificationError)) || strings.Contains(err.Error(), "tls error")):
+	case refusedTLS || errors.As(err, new(*tls.CertificateVerificationError)):
 		e.Note("tls", "Turn TLS on at the server, or change sslmode in "+addressKey, "", explainTLS(addresses[0], err))
 		return
 	case err != nil:
