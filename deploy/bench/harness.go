@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"lakegate/deploy/stack"
 )
@@ -63,6 +64,7 @@ func Main(ctx context.Context, o Options, out io.Writer) (err error) {
 	if o.Size <= 0 || o.Repeats < 1 {
 		return errors.New("SIZE must be above 0, and REPEATS at least 1")
 	}
+	began := time.Now()
 	d, stop, err := stack.Use(ctx, stack.Options{Optimized: true})
 	if err != nil {
 		return err
@@ -81,6 +83,11 @@ func Main(ctx context.Context, o Options, out io.Writer) (err error) {
 		if ctx.Err() != nil {
 			break
 		}
+	}
+	if len(names) == len(benchmarks) {
+		whole := &Run{name: "all"}
+		whole.Figure("the whole run", time.Since(began).Minutes(), "min", Target{})
+		lines = append(lines, whole.lines...)
 	}
 	return errors.Join(append(failures, report(out, o, lines))...)
 }
