@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"lakegate/catalogs/pace"
@@ -23,6 +25,9 @@ import (
 
 // stallTimeout ends a request on which nothing arrives.
 const stallTimeout = 45 * time.Second
+
+// startGrace is how long a closed port is taken for a gateway that has only just been started.
+const startGrace = 2 * time.Second
 
 // Options say how to reach a gateway.
 type Options struct {
@@ -84,7 +89,7 @@ func (c *Client) retry(ctx context.Context, attempt func() (progressed bool, err
 			failingSince = time.Now()
 			backoff.Reset()
 		}
-		if ctx.Err() == nil && (!c.passing(err) || time.Since(failingSince) >= c.patience) {
+		if ctx.Err() == nil && (!c.passing(err, time.Since(failingSince)) || time.Since(failingSince) >= c.patience) {
 			return c.explain(err)
 		}
 		if backoff.Wait(ctx) != nil {
@@ -93,16 +98,23 @@ func (c *Client) retry(ctx context.Context, attempt func() (progressed bool, err
 	}
 }
 
-func (c *Client) passing(err error) bool {
+func (c *Client) passing(err error, lasted time.Duration) bool {
 	if refusal, ok := errors.AsType[*fault.Error](err); ok {
 		return refusal.Retryable
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	return c.reached.Load() && !untrusted && !notTLS
+	starting := errors.Is(err, syscall.ECONNREFUSED) && lasted < startGrace
+	return (c.reached.Load() || starting) && !untrusted && !notTLS
 }
 
 func (c *Client) explain(err error) error {
+	if _, misnamed := errors.AsType[x509.HostnameError](err); misnamed {
+		return fmt.Errorf("%w. Use a host name that the certificate lists, or give the gateway a certificate for this one", err)
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return fmt.Errorf("%w. Have the gateway's certificate renewed, or check this machine's clock", err)
+	}
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return fmt.Errorf("%w. Name the gateway's CA with --ca or LAKEGATE_CA", err)
 	}
@@ -112,7 +124,7 @@ func (c *Client) explain(err error) error {
 	if _, refused := errors.AsType[*fault.Error](err); refused {
 		return err
 	}
-	return fmt.Errorf("can't reach the gateway at %s: %w. Check that it is running, and check --url", c.base, err)
+	return fmt.Errorf("can't reach the gateway at %s: %w. Check that it is running, and check --url or LAKEGATE_URL", c.base, err)
 }
 
 // exchange makes one request. What arrived of a good reply is in into, even after an error.
