@@ -40,7 +40,7 @@ func Kafka(e *doctor.Exam, config kafka.Config) {
 	readable := e.Step("topics", "Check the brokers' logs", func(ctx context.Context) (string, error) {
 		all, forbidden, err := cluster.Topics(ctx)
 		if topics = all; err == nil && len(all) == 0 {
-			err = doctor.Warn("Correct kafka.topics, which must match a whole name; start the connector; or allow the login to describe the topics", "no topic matches %s", config.Topics)
+			err = unmatched(ctx, config)
 		}
 		return "may read the " + prose.Count(len(all), "matching topic"),
 			errors.Join(err, doctor.IfAny(forbidden, doctor.Fail, "Allow the login Read on these topics, or narrow kafka.topics", "the login may not read %s"))
@@ -52,6 +52,19 @@ func Kafka(e *doctor.Exam, config kafka.Config) {
 	if readable && joinable && len(topics) > 0 {
 		examineRetention(e, cluster, topics, places)
 	}
+}
+
+// unmatched names the topics that the pattern misses only by their case, or by matching a part of the name.
+func unmatched(ctx context.Context, config kafka.Config) error {
+	loose := config
+	loose.Topics = "(?i).*(?:" + config.Topics + ").*"
+	if cluster, err := kafka.NewCluster(loose); err == nil {
+		defer func() { go cluster.Close() }()
+		if near, _, _ := cluster.Topics(ctx); len(near) > 0 {
+			return doctor.Warn("Correct kafka.topics, which must match a whole name, in the same case", "no topic matches %s, but there is %s", config.Topics, prose.Some(near))
+		}
+	}
+	return doctor.Warn("Correct kafka.topics, which must match a whole name; start the connector; or allow the login to describe the topics", "no topic matches %s", config.Topics)
 }
 
 func reachKafka(e *doctor.Exam, config kafka.Config, cluster *kafka.Cluster) bool {

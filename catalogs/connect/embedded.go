@@ -28,7 +28,8 @@ func Embedded(ctx context.Context, dir string, create bool) (*lake.Lake, error) 
 	}
 	database, warehouse := filepath.Join(dir, "catalog.db"), filepath.Join(dir, "warehouse")
 	if _, err := os.Stat(database); !create && errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no lake in %s (it has no catalog.db): check --data-dir, or load a table with lakegate ingest", dir)
+		return nil, fmt.Errorf("there is no lake in %s (it has no catalog.db): check --data-dir, or load a table with lakegate ingest. "+
+			"For a lake on servers, run in the folder of its lakegate.yaml, name that with --config, or write one with lakegate init", dir)
 	}
 	if create {
 		if err := os.MkdirAll(warehouse, 0o755); err != nil {

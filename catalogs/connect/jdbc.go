@@ -159,9 +159,19 @@ func (c *jdbcCatalog) locate(ctx context.Context, name lake.Name) (string, error
 		return "", err
 	}
 	if len(found) == 0 {
-		return "", fmt.Errorf("%s: %w", name, lake.ErrNoTable)
+		return "", c.missing(ctx, name)
 	}
 	return found[0], nil
+}
+
+// missing looks for the table in the database's other catalogs, since Spark files its tables under the name that its job chose.
+func (c *jdbcCatalog) missing(ctx context.Context, name lake.Name) error {
+	others, _ := c.texts(ctx, `SELECT catalog_name FROM iceberg_tables
+		WHERE catalog_name <> $1 AND table_namespace = $2 AND table_name = $3 ORDER BY 1`, c.name, name.Namespace, name.Table)
+	if len(others) == 0 {
+		return fmt.Errorf("%s: %w", name, lake.ErrNoTable)
+	}
+	return fmt.Errorf("%s: %w in the catalog %q (the catalog %q has one: to read that, make it iceberg.jdbc-catalog.catalog-name)", name, lake.ErrNoTable, c.name, others[0])
 }
 
 func (c *jdbcCatalog) swap(ctx context.Context, name lake.Name, from, to lake.State) (bool, error) {

@@ -83,7 +83,7 @@ func Expand(value string) (string, error) {
 		return found
 	})
 	if len(unset) > 0 {
-		return "", fmt.Errorf("the environment variable %s is not set: export it before starting lakegate", strings.Join(unset, " and "))
+		return "", fmt.Errorf("the environment variable %s is not set: export it before starting lakegate (from a file: set -a; . ./lakegate.env; set +a)", strings.Join(unset, " and "))
 	}
 	if strings.Contains(envReference.ReplaceAllString(value, ""), "${ENV:") {
 		return "", errors.New("a reference to the environment is malformed: write it as ${ENV:NAME}")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,8 +55,16 @@ func TestDoctorExaminesKafka(t *testing.T) {
 
 	p := newPatient(t)
 	p.examine(fmt.Sprintf("kafka: {brokers: [%q], topics: x}", misadvertised)).has(doctor.Failed, "kafka/port", "advertised.listeners")
-	p.examine(fmt.Sprintf("kafka: {brokers: [%q, %q], topics: x}", nowhere, options.Addr)).
-		has(doctor.Warning, "kafka/port", nowhere).has(doctor.Warning, "kafka/topics", "no topic matches x")
+	p.examine(fmt.Sprintf("kafka: {brokers: [%q, %q], topics: absent}", nowhere, options.Addr)).
+		has(doctor.Warning, "kafka/port", nowhere).has(doctor.Warning, "kafka/topics", "no topic matches absent")
+}
+
+func TestDoctorNamesTheTopicsThatAPatternJustMisses(t *testing.T) {
+	t.Parallel()
+	p, topic := newPatient(t), stacktest.Topic(t, 1)
+	for _, pattern := range []string{strings.ToUpper(topic), topic[:len(topic)-1]} {
+		p.examine(fmt.Sprintf("kafka: {brokers: [%q], topics: %q}", stacktest.Get(t).Kafka, pattern)).has(doctor.Warning, "kafka/topics", topic)
+	}
 }
 
 func kafkaRights(t *testing.T, admin *kadm.Client, address string) {

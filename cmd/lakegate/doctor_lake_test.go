@@ -137,3 +137,13 @@ func TestDoctorFailsOnAnUnsupportedTableOnlyIfTheConfigNamesIt(t *testing.T) {
 		require.Equal(t, reads == nil, report.OK)
 	}
 }
+
+func TestATableUnderAnotherCatalogNameIsPointedOut(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t)
+	opened, name := laketest.Stack(t)
+	laketest.Create(t, opened, name, nil)
+	p.write("lake.properties", "%siceberg.jdbc-catalog.catalog-name=pond\n", catalogs.Shipped(catalogs.JDBC))
+	_, err := p.call("verify", name.String(), "-c", p.write("lakegate.yaml", "catalogs: {lake: lake.properties}"))
+	require.ErrorContains(t, err, `the catalog "lake" has one: to read that, make it iceberg.jdbc-catalog.catalog-name`)
+}

@@ -116,7 +116,7 @@ func (f *lagFlags) prepare() (*config.Config, error) {
 		}
 	}
 	if _, err := os.Stat(cfg.DataDir); err != nil && len(cfg.Watch)+len(cfg.Metrics.Peers) == 0 {
-		return nil, fmt.Errorf("no bridge has used this data folder: %w", err)
+		return nil, fmt.Errorf("no bridge has used this data folder: %w. Start lakegate run first, or name its config with --config", err)
 	}
 	return cfg, nil
 }

@@ -5,6 +5,10 @@
 
 \set ON_ERROR_STOP on
 \getenv password DEBEZIUM_PASSWORD
+\if :{?password}
+\else
+DO $$ BEGIN RAISE 'DEBEZIUM_PASSWORD is not set: export the password that the connector is to have'; END $$;
+\endif
 BEGIN;
 
 CREATE ROLE :"role" LOGIN REPLICATION PASSWORD :'password';

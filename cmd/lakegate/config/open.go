@@ -63,13 +63,23 @@ func (c *Config) LoadTable(ctx context.Context, opened *lake.Lake, table string)
 	}
 	siblings, _ := opened.Catalog.Tables(ctx, name.Namespace)
 	if len(siblings) == 0 {
-		return nil, fmt.Errorf("%w, and the namespace %s has none: check the name, and which lake this is", err, name.Namespace)
+		return nil, fmt.Errorf("%w, and the namespace %s has none: %s", err, name.Namespace, namingAdvice(table))
 	}
 	known := make([]string, len(siblings))
 	for i, sibling := range siblings {
 		known[i] = sibling.String()
 	}
 	return nil, fmt.Errorf("%w; the nearest is %s", err, settings.Nearest(name.String(), known))
+}
+
+func namingAdvice(table string) string {
+	switch strings.Count(table, ".") {
+	case 0:
+		return "a name without a dot means a table of the bridge; write any other as NAMESPACE.TABLE, and check which lake this is"
+	case 1:
+		return "check the name, and which lake this is. A table of the bridge is named without its source's schema"
+	}
+	return "write NAMESPACE.TABLE, without the catalog's name"
 }
 
 // NewBridge reads the catalog files at once, so that a mistake in one isn't taken for an outage and waited out.

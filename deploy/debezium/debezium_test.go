@@ -1,0 +1,24 @@
+package debezium_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"lakegate/deploy/debezium"
+	"lakegate/deploy/stack/stacktest"
+)
+
+func TestTheSetupNamesAForgottenPassword(t *testing.T) {
+	t.Setenv("DEBEZIUM_PASSWORD", "")
+	require.NoError(t, os.Unsetenv("DEBEZIUM_PASSWORD"))
+	stack := stacktest.Get(t)
+	psql, err := stack.PSQL(t.Context(), stack.TrackAReader)
+	require.NoError(t, err)
+	psql.Stdin = strings.NewReader(debezium.PostgreSQLSetup)
+	output, err := psql.CombinedOutput()
+	require.Error(t, err)
+	require.Contains(t, string(output), "DEBEZIUM_PASSWORD is not set")
+}
