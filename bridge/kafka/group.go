@@ -86,7 +86,7 @@ func (g *Group) Problem(ctx context.Context) error {
 	case err != nil:
 		return g.cluster.explain(err)
 	case len(matching) == 0:
-		return fmt.Errorf("no topic matches kafka.topics (%s) yet; the pattern must match a topic's whole name", g.cluster.config.Topics)
+		return fmt.Errorf("no topic matches kafka.topics (%s) yet; the pattern must match a topic's whole name, in its letter case", g.cluster.config.Topics)
 	}
 	return nil
 }
