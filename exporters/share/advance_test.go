@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -136,9 +137,10 @@ func TestRandomChangesOutagesAndRestartsAgreeWithAModel(t *testing.T) {
 			w.table, err = commit.Open(t.Context(), w.table.Lake(), laketest.Name)
 			require.NoError(t, err)
 		}
-		left := chance.IntN(15)
+		var left atomic.Int64
+		left.Store(int64(chance.IntN(15)))
 		w.faults.Fail(func(laketest.Call) error {
-			if left--; left < 0 {
+			if left.Add(-1) < 0 {
 				return laketest.ErrInjected
 			}
 			return nil
