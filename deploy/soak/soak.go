@@ -51,7 +51,6 @@ type soak struct {
 	gateway, metrics, token string
 	vpn, uplink             *link.Link
 
-	// readers has those of each analyst.
 	// readers has those of each analyst, who read under load.
 	readers      [][]*reader
 	notebooks    []*reader
