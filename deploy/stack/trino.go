@@ -24,7 +24,7 @@ type TrinoOptions struct {
 	Files map[string]string
 	// Plugins names the folders of Trino's plugin/ to load besides tpch and memory. Each slows the start.
 	Plugins []string
-	// Optimized turns on Java's optimising compiler: a slower start, and faster large queries.
+	// Optimized turns on Java's optimising compiler, and the collector that Trino asks for: more CPU in all, and faster large queries.
 	Optimized bool
 }
 
@@ -43,10 +43,12 @@ func (d *Description) StartTrino(ctx context.Context, o TrinoOptions) (string, *
 		return "", nil, err
 	}
 	server := exec.Command(filepath.Join(bin, "java"), "-cp", filepath.Join(home, "lib", "*"),
-		"-Xms512m", "-Xmx4g", "-XX:+UseG1GC", "-XX:-UsePerfData", "-XX:ReservedCodeCacheSize=256m", "-Dfile.encoding=UTF-8",
+		"-Xms512m", "-Xmx4g", "-XX:-UsePerfData", "-XX:ReservedCodeCacheSize=256m", "-Dfile.encoding=UTF-8",
 		"-Djdk.attach.allowAttachSelf=true", "-Duser.timezone=UTC", "-Dconfig=etc/config.properties")
-	if !o.Optimized {
-		server.Args = append(server.Args, quickJIT)
+	if o.Optimized {
+		server.Args = append(server.Args, "-XX:+UseG1GC")
+	} else {
+		server.Args = append(server.Args, quickJIT, "-XX:+UseParallelGC")
 	}
 	server.Args = append(server.Args, "io.trino.server.TrinoServer")
 	server.Env = append(os.Environ(), d.Environ()...)
@@ -75,6 +77,8 @@ func (o TrinoOptions) write(home string, port int) error {
 			"http-server.log.enabled": "false",
 			"discovery.uri":           "http://" + address(port),
 			"plugin.dir":              filepath.Join(o.Dir, "plugin"),
+			// Trino walks all its finished tasks five times a second, and by default keeps them for 15 minutes.
+			"task.info.max-age": "1m",
 		}, o.Config),
 	}
 	maps.Copy(files, o.Files)
