@@ -15,8 +15,9 @@ build: need-go ## build ./lakegate, one static binary
 demo: prepare ## run the whole path on local servers; KEEP=1 leaves them up
 	@LAKEGATE_BIN="$(BIN)" go run ./deploy/cmd/demo $(if $(filter-out 0,$(KEEP)),--keep)
 
+# Python goes first: it leaves a core idle, on which CI's linter compiles the Go tests.
 test: prepare ## run the Go and Python tests, on a new stack unless LAKEGATE_STACK is set
-	@$(STACK) run -- $(MAKE) --no-print-directory --keep-going test-go test-python
+	@$(STACK) run -- $(MAKE) --no-print-directory --keep-going test-python test-go
 
 # golangci-lint runs vet.
 test-go: need-go
