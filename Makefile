@@ -39,7 +39,7 @@ fuzz: need-go ## run each fuzz target for a minute, or FOR=10s
 lint: lint-go lint-python lint-shell ## run golangci-lint, ruff, mypy and shellcheck
 
 lint-go: need-go
-	bin=$$($(STACK) bin lint) && "$$bin/golangci-lint" run $(PACKAGES)
+	bin=$$($(STACK) bin lint) && "$$bin/golangci-lint" run $(PACKAGES) && cd catalogs/lake/nosubstrait && "$$bin/golangci-lint" run
 
 lint-python: need-go
 	bin=$$($(STACK) bin python) && "$$bin/ruff" check . && "$$bin/ruff" format --check . && cd notebooks && "$$bin/mypy"

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -73,6 +75,22 @@ func TestTheProgramNeedsNoCheckoutAndNoServer(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(e.dir, "events.jsonl"), []byte(events), 0o600))
 	e.run("./lakegate", "ingest", "events.jsonl", "--table", "parts", "--key", "id", "--data-dir", "lake")
 	assert.Regexp(t, `^\{"id":1,"name":"new"[^\n]*\}\n$`, e.run("./lakegate", "dump", "parts", "--data-dir", "lake"))
+}
+
+// Every command pays for what its libraries build before main. Bytes stand in for time, which varies.
+func TestTheProgramStartsLight(t *testing.T) {
+	t.Parallel()
+	cmd := exec.Command(stacktest.Binary(t), "version")
+	cmd.Env = []string{"GODEBUG=inittrace=1"}
+	trace, err := cmd.CombinedOutput()
+	require.NoError(t, err)
+	inits := regexp.MustCompile(`(?m)^init (\S+) .* (\d+) bytes,`).FindAllStringSubmatch(string(trace), -1)
+	require.NotEmpty(t, inits)
+	for _, init := range inits {
+		bytes, err := strconv.Atoi(init[2])
+		require.NoError(t, err)
+		assert.Less(t, bytes, 5<<20, init[1])
+	}
 }
 
 // The environment starts empty, so the package's own list of dependencies must be enough.

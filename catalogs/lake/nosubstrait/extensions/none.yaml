@@ -1,0 +1,1 @@
+urn: extension:lakegate:none
