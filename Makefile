@@ -48,7 +48,7 @@ lint-shell: need-go
 	bin=$$($(STACK) bin lint) && find .ci/run deploy -type f \( -name '*.sh' -o -path .ci/run \) -exec "$$bin/shellcheck" {} +
 
 bench: prepare ## measure against the peers; ONLY=name,name picks, SIZE=0.1 is a trial run
-	@LAKEGATE_BIN="$(BIN)" go run ./deploy/cmd/bench --only="$(ONLY)" --size="$(or $(SIZE),1)" --repeats="$(or $(REPEATS),3)"
+	@LAKEGATE_BIN="$(BIN)" go run ./deploy/cmd/bench --only="$(ONLY)" --size="$(or $(SIZE),1)" $(if $(REPEATS),--repeats="$(REPEATS)" --long-repeats="$(REPEATS)")
 
 soak: prepare ## break every server under load, on a stack of its own; FOR=2m is the short form, SEED=n repeats a run
 	@LAKEGATE_BIN="$(BIN)" go run ./deploy/cmd/soak --for="$(or $(FOR),30m)" --seed="$(or $(SEED),0)"

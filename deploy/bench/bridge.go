@@ -21,7 +21,7 @@ func benchTrackA(ctx context.Context, b *backlog) error {
 		return err
 	}
 	defer sink.process.Kill()
-	results, err := b.run.Compare(ctx,
+	results, err := b.run.CompareLong(ctx,
 		Contender{"lakegate, Track A", b.lakegateToPostgres},
 		Contender{"Debezium JDBC sink", sink.toPostgres},
 		Contender{"COPY and one upsert, already decoded", b.copyAndUpsert})
@@ -40,7 +40,7 @@ func benchBronze(ctx context.Context, b *backlog) error {
 		return err
 	}
 	defer sink.process.Kill()
-	results, err := b.run.Compare(ctx, Contender{"lakegate, bronze", b.lakegateToBronze}, Contender{"Iceberg's Connect sink", sink.toIceberg})
+	results, err := b.run.CompareLong(ctx, Contender{"lakegate, bronze", b.lakegateToBronze}, Contender{"Iceberg's Connect sink", sink.toIceberg})
 	if err != nil {
 		return err
 	}
@@ -60,19 +60,24 @@ func benchTenTimes(ctx context.Context, small *backlog) error {
 			name  string
 			drain func(*backlog, context.Context, *Trial) error
 		}{{"Track A", (*backlog).lakegateToPostgres}, {"bronze", (*backlog).lakegateToBronze}} {
-			var results []Result
-			for _, b := range []*backlog{small, large} {
-				result, err := r.Compare(ctx, Contender{
-					fmt.Sprintf("%s, %d events", track.name, b.events),
-					func(ctx context.Context, t *Trial) error { return track.drain(b, ctx, t) },
-				})
-				if err != nil {
-					return err
-				}
-				results = append(results, result...)
+			draining := func(b *backlog) Contender {
+				return Contender{fmt.Sprintf("%s, %d events", track.name, b.events), func(ctx context.Context, t *Trial) error {
+					if t.Round == 0 { // each trial is a new process, so only the servers are to be warmed
+						return track.drain(small, ctx, t)
+					}
+					return track.drain(b, ctx, t)
+				}}
 			}
-			r.Ratio(track.name+": time for ten times the backlog", results[1].Seconds, results[0].Seconds, AtMost(11))
-			r.Ratio(track.name+": memory for ten times the backlog", results[1].PeakBytes, results[0].PeakBytes, AtMost(sameMemory))
+			once, err := r.Compare(ctx, draining(small))
+			if err != nil {
+				return err
+			}
+			tenfold, err := r.CompareLong(ctx, draining(large))
+			if err != nil {
+				return err
+			}
+			r.Ratio(track.name+": time for ten times the backlog", tenfold[0].Seconds, once[0].Seconds, AtMost(11))
+			r.Ratio(track.name+": memory for ten times the backlog", tenfold[0].PeakBytes, once[0].PeakBytes, AtMost(sameMemory))
 		}
 		return nil
 	})(ctx, r)

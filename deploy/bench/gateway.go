@@ -53,7 +53,7 @@ func gatewayStock(ctx context.Context, s *gatewaySite) error {
 		return err
 	}
 	direct, ours, theirs := &stockRead{front: s.direct}, &stockRead{front: s.open}, &stockRead{front: peer}
-	results, err := s.run.Compare(ctx,
+	results, err := s.run.CompareLong(ctx,
 		direct.contender("Trino's Python client, direct", reader),
 		ours.contender("the same, through lakegate", reader),
 		theirs.contender("the same, through trino-gateway", reader))
@@ -159,7 +159,7 @@ func gatewayMemory(ctx context.Context, s *gatewaySite) error {
 func gatewaySelectOne(ctx context.Context, s *gatewaySite) error {
 	direct := &shortRead{name: "SELECT 1, Trino's protocol, direct", front: s.direct, protocol: byTrinoProtocol}
 	paged := &shortRead{name: "SELECT 1, paged API", front: s.open, protocol: byPagedAPI}
-	_, err := s.run.Compare(ctx, direct.contender("SELECT 1", 1), paged.contender("SELECT 1", 1))
+	_, err := s.run.Compare(ctx, direct.contender("SELECT 1"), paged.contender("SELECT 1"))
 	if err == nil {
 		s.run.Figure("round trips, direct", median(direct.trips), "", Target{})
 		s.run.Figure("round trips, paged API", slices.Max(paged.trips), "", AtMost(1))

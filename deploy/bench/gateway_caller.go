@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"lakegate/deploy/link"
 	"lakegate/gateway/encode"
@@ -104,41 +103,25 @@ type shortRead struct {
 	trips []float64
 }
 
-// contender gives a trial the median time of some runs, and the mean of the proxy's CPU.
-func (s *shortRead) contender(sql string, runs int) Contender {
+func (s *shortRead) contender(sql string) Contender {
 	return Contender{s.name, func(ctx context.Context, t *Trial) error {
-		seconds := make([]float64, runs)
-		err := t.Time(func() error {
-			for i := range seconds {
-				answer, took, err := s.once(ctx, sql, t.Round > 0)
-				if err != nil {
-					return err
-				}
-				if i > 0 && answer != t.Answer {
-					return fmt.Errorf("one run gave %s, and the next %s", t.Answer, answer)
-				}
-				t.Answer, seconds[i] = answer, took.Seconds()
-			}
-			return nil
+		vpn, err := link.Open(s.front.address, link.VPN)
+		if err != nil {
+			return err
+		}
+		defer vpn.Close()
+		c := &caller{base: "http://" + vpn.Addr()}
+		var rows []json.RawMessage
+		err = t.Time(func() (err error) {
+			rows, err = s.protocol(ctx, c, sql)
+			return err
 		}, s.front.pids...)
-		t.Seconds, t.CPUSeconds = median(seconds), t.CPUSeconds/float64(runs)
+		if t.Round > 0 {
+			s.trips = append(s.trips, float64(c.trips))
+		}
+		for _, row := range rows {
+			t.Answer += string(row)
+		}
 		return err
 	}}
-}
-
-func (s *shortRead) once(ctx context.Context, sql string, measured bool) (answer string, took time.Duration, err error) {
-	vpn, err := link.Open(s.front.address, link.VPN)
-	if err != nil {
-		return "", 0, err
-	}
-	defer vpn.Close()
-	c, began := &caller{base: "http://" + vpn.Addr()}, time.Now()
-	rows, err := s.protocol(ctx, c, sql)
-	if took = time.Since(began); measured {
-		s.trips = append(s.trips, float64(c.trips))
-	}
-	for _, row := range rows {
-		answer += string(row)
-	}
-	return answer, took, err
 }

@@ -37,6 +37,8 @@ type Options struct {
 	Size float64
 	// Repeats is the number of measured trials of each contender, after one to warm up.
 	Repeats int
+	// LongRepeats takes its place where a round lasts half a minute or so.
+	LongRepeats int
 	// Binary is the path of the lakegate program.
 	Binary string
 }
@@ -61,7 +63,7 @@ func Main(ctx context.Context, o Options, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	if o.Size <= 0 || o.Repeats < 1 {
+	if o.Size <= 0 || min(o.Repeats, o.LongRepeats) < 1 {
 		return errors.New("SIZE must be above 0, and REPEATS at least 1")
 	}
 	began := time.Now()

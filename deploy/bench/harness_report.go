@@ -73,7 +73,7 @@ func quantity(value float64, unit string) string {
 }
 
 func report(out io.Writer, o Options, lines []line) error {
-	fmt.Fprintf(out, "\n%s/%s, %d cores, size %g, median of %d after a warm-up\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), o.Size, o.Repeats)
+	fmt.Fprintf(out, "\n%s/%s, %d cores, size %g, medians after a warm-up\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), o.Size)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	header := line{"benchmark", "what", "median", "spread", "CPU", "peak memory", "ratio", "target", ""}
 	misses := 0

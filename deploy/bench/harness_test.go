@@ -21,7 +21,15 @@ func TestTheWarmUpDoesNotCount(t *testing.T) {
 	results, err := r.Compare(t.Context(), taking("ours", "7 rows", 100, 3, 1, 2))
 	require.NoError(t, err)
 	assert.Equal(t, []Result{{Seconds: 2}}, results)
-	assert.Equal(t, "1.00–3.00", r.lines[0].spread)
+	assert.Equal(t, "1.00–3.00 in 3", r.lines[0].spread)
+}
+
+func TestALongComparisonHasItsOwnNumberOfRounds(t *testing.T) {
+	r := &Run{Options: Options{Repeats: 3, LongRepeats: 2}}
+	results, err := r.CompareLong(t.Context(), taking("ours", "7 rows", 100, 30, 40))
+	require.NoError(t, err)
+	assert.Equal(t, []Result{{Seconds: 35}}, results)
+	assert.Equal(t, "30.0–40.0 in 2", r.lines[0].spread)
 }
 
 func TestContendersMustAgree(t *testing.T) {

@@ -64,8 +64,17 @@ type Result struct{ Seconds, CPUSeconds, PeakBytes float64 }
 // Compare lets the contenders take turns, one round to warm up and then Repeats more. It gives each a line of the
 // table and returns their results in the same order.
 func (r *Run) Compare(ctx context.Context, contenders ...Contender) ([]Result, error) {
+	return r.compareFor(ctx, r.Repeats, contenders...)
+}
+
+// CompareLong is Compare with LongRepeats.
+func (r *Run) CompareLong(ctx context.Context, contenders ...Contender) ([]Result, error) {
+	return r.compareFor(ctx, r.LongRepeats, contenders...)
+}
+
+func (r *Run) compareFor(ctx context.Context, rounds int, contenders ...Contender) ([]Result, error) {
 	trials := make([][]Trial, len(contenders))
-	for round := range r.Repeats + 1 {
+	for round := range rounds + 1 {
 		for i, c := range contenders {
 			t := Trial{Round: round, dir: r.Dir}
 			if err := c.Run(ctx, &t); err != nil {
@@ -97,7 +106,7 @@ func (r *Run) summarize(name string, trials []Trial) Result {
 	r.lines = append(r.lines, line{
 		benchmark: r.name, what: name,
 		median: quantity(result.Seconds, " s"),
-		spread: digits(slices.Min(seconds)) + "–" + digits(slices.Max(seconds)),
+		spread: fmt.Sprintf("%s–%s in %d", digits(slices.Min(seconds)), digits(slices.Max(seconds)), len(seconds)),
 		cpu:    quantity(result.CPUSeconds, " s"),
 		peak:   quantity(result.PeakBytes/1e6, " MB"),
 	})

@@ -30,7 +30,7 @@ func notebookPandas(ctx context.Context, s *notebookSite) error {
 	sound := &notebookRead{name: "lakegate", way: "package", server: s.gateway, shape: link.VPN}
 	cut := &notebookRead{name: "lakegate, cut each 3 MB", way: "package", server: s.gateway, shape: cutting}
 	r := s.run
-	results, err := r.Compare(ctx, s.contender(readers[0], stock), s.contender(readers[1], sound), s.contender(readers[2], cut))
+	results, err := r.CompareLong(ctx, s.contender(readers[0], stock), s.contender(readers[1], sound), s.contender(readers[2], cut))
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func notebookSpark(ctx context.Context, s *notebookSite) error {
 	}
 	jdbc := &notebookRead{name: "Spark's JDBC reader, straight to Trino", way: "spark_jdbc", server: s.trino, shape: link.VPN}
 	source := &notebookRead{name: "lakegate's data source", way: "spark_source", server: s.gateway, shape: link.VPN}
-	results, err := r.Compare(ctx, s.contender(reader, jdbc), s.contender(reader, source))
+	results, err := r.CompareLong(ctx, s.contender(reader, jdbc), s.contender(reader, source))
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func notebookReaders(ctx context.Context, s *notebookSite) error {
 	}
 	var linkBusy, coresBusy, spread []float64
 	r := s.run
-	_, err = r.Compare(ctx, Contender{Name: "ten readers on one link", Run: func(ctx context.Context, t *Trial) error {
+	_, err = r.CompareLong(ctx, Contender{Name: "ten readers on one link", Run: func(ctx context.Context, t *Trial) error {
 		vpn, err := link.Open(s.gateway, link.VPN)
 		if err != nil {
 			return err

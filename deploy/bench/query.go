@@ -58,14 +58,15 @@ func benchQuery(ctx context.Context, l *silverLake) error {
 			return fmt.Errorf("Trino counts %s rows in silver, and the changes leave %s", got, want)
 		}
 		l.run.Figure("rows in silver", float64(live), "", Target{})
-		if err := fronts.compare(ctx, l.run, "count", count, 3); err != nil {
+		// A count is short and its time uneven, so it gets more rounds.
+		if err := fronts.compare(ctx, l.run, "count", count, 3*l.run.Repeats); err != nil {
 			return err
 		}
-		return fronts.compare(ctx, l.run, "join", fmt.Sprintf(joinSQL, orders.silver, customers), 1)
+		return fronts.compare(ctx, l.run, "join", fmt.Sprintf(joinSQL, orders.silver, customers), l.run.Repeats)
 	})
 }
 
-func (f queryFronts) compare(ctx context.Context, r *Run, name, sql string, runs int) error {
+func (f queryFronts) compare(ctx context.Context, r *Run, name, sql string, rounds int) error {
 	for range warmingRuns {
 		if _, err := byTrinoProtocol(ctx, &caller{base: "http://" + f.direct.address}, sql); err != nil {
 			return err
@@ -76,7 +77,7 @@ func (f queryFronts) compare(ctx context.Context, r *Run, name, sql string, runs
 	paged := &shortRead{name: name + ", by its paged API", front: f.lakegate, protocol: byPagedAPI}
 	direct := &shortRead{name: name + ", direct", front: f.direct, protocol: byTrinoProtocol}
 	peer := &shortRead{name: name + ", through trino-gateway", front: f.peer, protocol: byTrinoProtocol}
-	results, err := r.Compare(ctx, stock.contender(sql, runs), paged.contender(sql, runs), direct.contender(sql, runs), peer.contender(sql, runs))
+	results, err := r.compareFor(ctx, rounds, stock.contender(sql), paged.contender(sql), direct.contender(sql), peer.contender(sql))
 	if err != nil {
 		return err
 	}

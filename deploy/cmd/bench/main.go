@@ -15,6 +15,7 @@ func main() {
 	flag.StringVar(&o.Only, "only", "", "the benchmarks or parts to run, with commas between")
 	flag.Float64Var(&o.Size, "size", 1, "scale the data; the targets are stated for 1")
 	flag.IntVar(&o.Repeats, "repeats", 3, "measured trials of each contender, after one to warm up")
+	flag.IntVar(&o.LongRepeats, "long-repeats", 2, "the same, where a round lasts half a minute or so")
 	flag.Parse()
 
 	var err error
