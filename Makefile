@@ -31,9 +31,10 @@ race: need-conda servers ## run the Go tests under the race detector, which need
 	CGO_ENABLED=1 go build -race -o "$(BIN)-race" ./cmd/lakegate
 	LAKEGATE_BIN="$(BIN)-race" GORACE=halt_on_error=1 $(STACK) run -- env CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout=90m $(or $(PACKAGES),./...)
 
-fuzz: need-go ## run each fuzz target for a minute, or FOR=10s
+# A count, since before Go 1.27 a time's end may be reported as a failure (go.dev/issue/75804). Minimizing would take most of the run.
+fuzz: need-go ## give each fuzz target 300,000 inputs, or FOR=1000x or FOR=10m
 	@git grep -oE '^func Fuzz\w+' -- '*_test.go' | while IFS=': ' read -r file _ target; do \
-		echo "$$target in $$file"; go test -vet=off -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(or $(FOR),1m) "./$$(dirname "$$file")" || exit; \
+		echo "$$target in $$file"; go test -vet=off -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(or $(FOR),300000x) -fuzzminimizetime=100x "./$$(dirname "$$file")" || exit; \
 	done
 
 lint: lint-go lint-python lint-shell ## run golangci-lint, ruff, mypy and shellcheck
