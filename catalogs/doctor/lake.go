@@ -39,12 +39,12 @@ func Lake(config catalogs.Iceberg, use Use) Subject {
 	return Subject{"iceberg catalog", func(e *Exam) {
 		catalog := e.openCatalog(config)
 		folders := map[string]bool{} // whether lakegate writes there
-		if config.Warehouse != "" && catalog == nil {
-			folders[config.Warehouse] = len(use.Writes) > 0
-		}
 		if catalog != nil {
 			defer func() { _, _ = Try(e, func(context.Context) (any, error) { return nil, catalog.Close() }) }()
 			e.catalogRights(catalog.(connect.Inspector), config.Kind, use, folders)
+		}
+		if config.Warehouse != "" && len(folders) == 0 {
+			folders[config.Warehouse] = len(use.Writes) > 0
 		}
 		readable := catalog != nil && !e.hung
 		store := connect.Store(config.S3)

@@ -89,6 +89,20 @@ func TestDoctorExaminesTheLake(t *testing.T) {
 	inOwn(role, "pass-"+role).has(doctor.OK, "iceberg catalog/namespaces", "").has(doctor.Failed, "iceberg catalog/rights", "permission denied")
 }
 
+func TestDoctorDoesNotPassAPartThatItCouldNotCheck(t *testing.T) {
+	t.Parallel()
+	p := newPatient(t)
+	examine := func(part, lines string) diagnosis {
+		p.write("lake.properties", "%s%s", catalogs.Shipped(catalogs.JDBC), lines)
+		return p.examine("catalogs: {lake: lake.properties}", "--only", part)
+	}
+	for part, key := range map[string]string{"bridge": "kafka", "gold": "gold.dir", "gateway": "gateway.trino", "exporter": "exports"} {
+		examine(part, "").has(doctor.Warning, "config/settings", "doesn't set "+key)
+	}
+	examine("exporter", "").has(doctor.OK, "iceberg catalog/login", "").has(doctor.OK, "object store/login", "may list")
+	examine("exporter", "s3.aws-secret-key="+wrongSecret).has(doctor.Failed, "object store/login", "SignatureDoesNotMatch")
+}
+
 func TestDoctorFindsTheTrapsInTables(t *testing.T) {
 	t.Parallel()
 	p := newPatient(t)

@@ -40,6 +40,12 @@ type checkup struct {
 
 func newCheckup(cfg *config.Config, only config.Only) *checkup {
 	c := &checkup{Config: cfg, chosen: only}
+	for _, part := range only {
+		if key, set := cfg.Section(part); !set {
+			c.problems = append(c.problems, doctor.Warn("Set "+key+", if lakegate run is to run it",
+				"the config doesn't set %s, so only a part of what --only %s needs can be checked", key, part))
+		}
+	}
 	var tables []string
 	if c.chosen.Has(config.Gold) {
 		c.problems = append(c.problems, cfg.Bridge.Validate(cfg.Catalogs.TrackA != ""))
@@ -86,8 +92,9 @@ func (c *checkup) runs(name string) bool {
 	return c.chosen.Has(name) && c.Configures(name)
 }
 
+// usesLake counts an exporter that is asked for by name, since `lakegate export` needs no section of its own.
 func (c *checkup) usesLake() bool {
-	return len(c.use.Writes)+len(c.use.Reads) > 0 || c.runs(config.Exporter)
+	return len(c.use.Writes)+len(c.use.Reads) > 0 || c.runs(config.Exporter) || slices.Contains(c.chosen, config.Exporter)
 }
 
 func (c *checkup) readTrackA() error {
