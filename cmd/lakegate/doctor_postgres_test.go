@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"lakegate/catalogs"
@@ -17,12 +16,7 @@ import (
 
 func runSQL(t *testing.T, role stack.Role, sql string) {
 	t.Helper()
-	ctx := context.WithoutCancel(t.Context())
-	conn, err := pgx.Connect(ctx, role.URL)
-	require.NoError(t, err)
-	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, sql)
-	require.NoError(t, err, sql)
+	require.NoError(t, role.Execute(context.WithoutCancel(t.Context()), sql), sql)
 }
 
 // newRole makes a login whose password is pass-NAME. It must come before the databases in which it is given rights.

@@ -96,7 +96,7 @@ func ordersTableIn(s *site.Site) string {
 func (p *connectPeer) toPostgres(ctx context.Context, t *Trial) error {
 	return p.intoPostgres(ctx, t, "orders_tab", func(s *site.Site, arrived wait) error {
 		writer := s.Stack.TrackAWriter
-		if err := site.Execute(ctx, writer, ordersTableIn(s)); err != nil {
+		if err := writer.Execute(ctx, ordersTableIn(s)); err != nil {
 			return err
 		}
 		return p.drain(ctx, t, s.Prefix, map[string]string{

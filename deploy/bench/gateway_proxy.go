@@ -78,11 +78,11 @@ func startTrinoGateway(ctx context.Context, s *site.Site, trino front) (front, e
 		return front{}, err
 	}
 	db := s.Stack.Postgres.In("trino_gateway" + site.Unique())
-	if err := site.Execute(ctx, s.Stack.Postgres, "CREATE DATABASE "+db.Database); err != nil {
+	if err := s.Stack.Postgres.Execute(ctx, "CREATE DATABASE "+db.Database); err != nil {
 		return front{}, err
 	}
 	s.OnClose(func(ctx context.Context) error {
-		return site.Execute(ctx, s.Stack.Postgres, "DROP DATABASE "+db.Database+" WITH (FORCE)")
+		return s.Stack.Postgres.Execute(ctx, "DROP DATABASE "+db.Database+" WITH (FORCE)")
 	})
 	config := filepath.Join(s.Dir, "trino-gateway.yaml")
 	if err := os.WriteFile(config, fmt.Appendf(nil, trinoGatewayConfig, port, db.JDBC(), db.User, db.Password), 0o600); err != nil {

@@ -41,7 +41,7 @@ func TestTheRunbooksWayBackFromALostDisk(t *testing.T) {
 
 	// The lake goes back to the backup, under an index that is now ahead of it. Track A is lost too.
 	inData("rm -r catalog.db* warehouse; cp -a ../backup/* .")
-	require.NoError(t, site.Execute(t.Context(), trackA, "DROP SCHEMA lakegate, "+p.Schema+" CASCADE"))
+	require.NoError(t, trackA.Execute(t.Context(), "DROP SCHEMA lakegate, "+p.Schema+" CASCADE"))
 	p.upsert("ORDERS_TAB", 2)
 	p.upsert("ORDERS_TAB", 3)
 	catchUp(3)

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/goccy/go-yaml"
-	"github.com/jackc/pgx/v5"
 
 	"lakegate/deploy/stack"
 )
@@ -71,19 +70,9 @@ func (s *Site) Close() error {
 
 func (s *Site) dropTargets(ctx context.Context) error {
 	return errors.Join(
-		Execute(ctx, s.Stack.TrackAWriter, "DROP SCHEMA IF EXISTS "+s.Schema+" CASCADE"),
-		Execute(ctx, s.Stack.IcebergCatalog, `WITH tables AS (DELETE FROM iceberg_tables WHERE table_namespace IN ($1, $2))
+		s.Stack.TrackAWriter.Execute(ctx, "DROP SCHEMA IF EXISTS "+s.Schema+" CASCADE"),
+		s.Stack.IcebergCatalog.Execute(ctx, `WITH tables AS (DELETE FROM iceberg_tables WHERE table_namespace IN ($1, $2))
 			DELETE FROM iceberg_namespace_properties WHERE namespace IN ($1, $2)`, s.Bronze, s.Silver))
-}
-
-// Execute runs SQL on a connection of its own.
-func Execute(ctx context.Context, role stack.Role, sql string, args ...any) error {
-	conn, err := pgx.Connect(ctx, role.URL)
-	if err != nil {
-		return err
-	}
-	_, err = conn.Exec(ctx, sql, args...)
-	return errors.Join(err, conn.Close(ctx))
 }
 
 // Config is the path of lakegate.yaml.

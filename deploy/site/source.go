@@ -34,11 +34,11 @@ func (s *Site) NewSource(ctx context.Context, ddl string) (*Source, error) {
 	admin := s.Stack.Postgres
 	src := &Source{Role: admin.In(s.Prefix), site: s, workers: map[string]stack.Connect{}}
 	src.connector = stack.Role{Host: admin.Host, Database: s.Prefix, User: s.Prefix + "_debezium", Password: rand.Text()}
-	if err := Execute(ctx, admin, "CREATE DATABASE "+src.Database); err != nil {
+	if err := admin.Execute(ctx, "CREATE DATABASE "+src.Database); err != nil {
 		return nil, err
 	}
 	s.OnClose(src.drop)
-	if err := Execute(ctx, src.Role, fmt.Sprintf("CREATE SCHEMA %[1]s; SET search_path = %[1]s, public; %s", s.Schema, ddl)); err != nil {
+	if err := src.Role.Execute(ctx, fmt.Sprintf("CREATE SCHEMA %[1]s; SET search_path = %[1]s, public; %s", s.Schema, ddl)); err != nil {
 		return nil, err
 	}
 	psql, err := s.Stack.PSQL(ctx, src.Role, "-v", "schema="+s.Schema, "-v", "role="+src.connector.User)
@@ -64,9 +64,9 @@ func (src *Source) drop(ctx context.Context) error {
 	admin := src.site.Stack.Postgres
 	for {
 		err := errors.Join(
-			Execute(ctx, admin, "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = $1", src.Database),
-			Execute(ctx, admin, "DROP DATABASE IF EXISTS "+src.Database+" WITH (FORCE)"),
-			Execute(ctx, admin, "DROP ROLE IF EXISTS "+src.connector.User))
+			admin.Execute(ctx, "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = $1", src.Database),
+			admin.Execute(ctx, "DROP DATABASE IF EXISTS "+src.Database+" WITH (FORCE)"),
+			admin.Execute(ctx, "DROP ROLE IF EXISTS "+src.connector.User))
 		if err == nil || pace.Sleep(ctx, 200*time.Millisecond) != nil {
 			return err
 		}

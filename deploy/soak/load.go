@@ -58,7 +58,7 @@ func newLoad(ctx context.Context, s *site.Site, seed uint64, tables []*workload.
 		connector.Tables = append(connector.Tables, t.Name)
 		// Large values that an update leaves alone then come as placeholders.
 		if t.Columns[len(t.Columns)-1].Kind == workload.LOB {
-			err = errors.Join(err, site.Execute(ctx, source.Role, fmt.Sprintf("ALTER TABLE %s.%s REPLICA IDENTITY DEFAULT", s.Schema, t.Name)))
+			err = errors.Join(err, source.Role.Execute(ctx, fmt.Sprintf("ALTER TABLE %s.%s REPLICA IDENTITY DEFAULT", s.Schema, t.Name)))
 		}
 	}
 	if err == nil {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -51,31 +50,6 @@ type Description struct {
 	// Python and Java are paths of programs.
 	Python string `json:"python"`
 	Java   string `json:"java"`
-}
-
-// A Role is a login to one PostgreSQL database.
-type Role struct {
-	// Host is HOST:PORT.
-	Host     string `json:"host"`
-	Database string `json:"database"`
-	User     string `json:"user"`
-	Password string `json:"password"`
-	URL      string `json:"url"`
-}
-
-// In returns the same login for another database.
-func (r Role) In(database string) Role {
-	r.Database = database
-	return r.withURL()
-}
-
-// JDBC is the database's JDBC URL, without the login.
-func (r Role) JDBC() string { return "jdbc:postgresql://" + r.Host + "/" + r.Database }
-
-func (r Role) withURL() Role {
-	u := url.URL{Scheme: "postgres", User: url.UserPassword(r.User, r.Password), Host: r.Host, Path: r.Database, RawQuery: "sslmode=disable"}
-	r.URL = u.String()
-	return r
 }
 
 // S3 describes MinIO.

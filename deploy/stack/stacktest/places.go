@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob"
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,8 +19,8 @@ import (
 func Database(t testing.TB) stack.Role {
 	t.Helper()
 	admin, name := Get(t).Postgres, Name("test")
-	require.NoError(t, execute(t.Context(), admin, "CREATE DATABASE "+name))
-	cleanup(t, func(ctx context.Context) error { return execute(ctx, admin, "DROP DATABASE "+name+" WITH (FORCE)") })
+	require.NoError(t, admin.Execute(t.Context(), "CREATE DATABASE "+name))
+	cleanup(t, func(ctx context.Context) error { return admin.Execute(ctx, "DROP DATABASE "+name+" WITH (FORCE)") })
 	return admin.In(name)
 }
 
@@ -30,7 +29,7 @@ func Database(t testing.TB) stack.Role {
 func Schema(t testing.TB) string {
 	t.Helper()
 	writer, name := Get(t).TrackAWriter, Name("test")
-	cleanup(t, func(ctx context.Context) error { return execute(ctx, writer, "DROP SCHEMA IF EXISTS "+name+" CASCADE") })
+	cleanup(t, func(ctx context.Context) error { return writer.Execute(ctx, "DROP SCHEMA IF EXISTS "+name+" CASCADE") })
 	return name
 }
 
@@ -40,19 +39,10 @@ func Namespace(t testing.TB) string {
 	t.Helper()
 	catalog, name := Get(t).IcebergCatalog, Name("test")
 	cleanup(t, func(ctx context.Context) error {
-		return execute(ctx, catalog, `WITH tables AS (DELETE FROM iceberg_tables WHERE table_namespace = $1)
+		return catalog.Execute(ctx, `WITH tables AS (DELETE FROM iceberg_tables WHERE table_namespace = $1)
 			DELETE FROM iceberg_namespace_properties WHERE namespace = $1`, name)
 	})
 	return name
-}
-
-func execute(ctx context.Context, role stack.Role, sql string, args ...any) error {
-	conn, err := pgx.Connect(ctx, role.URL)
-	if err != nil {
-		return err
-	}
-	_, err = conn.Exec(ctx, sql, args...)
-	return errors.Join(err, conn.Close(ctx))
 }
 
 // Topic creates a topic with an unused name.
