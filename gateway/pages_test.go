@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -71,6 +74,31 @@ func TestPagesAreServedWhileTheQueryRunsAndDeleteCancelsIt(t *testing.T) {
 	awaitTrinoState(t, r.TrinoQueryID, "FAILED")
 	require.Equal(t, "cancelled", s.lastAudit().Outcome)
 	require.Zero(t, s.server.queries.Spool.Used())
+}
+
+func TestAQueryIsGoneBeforeTrinoHearsOfItsDeletion(t *testing.T) {
+	t.Parallel()
+	cluster, err := url.Parse(stacktest.Get(t).Trino)
+	require.NoError(t, err)
+	var gateway atomic.Pointer[string]
+	var meanwhile atomic.Int64
+	between := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(cluster)
+		if r.Out.Host = r.In.Host; r.In.Method != http.MethodDelete {
+			return
+		}
+		if response, err := http.Get(*gateway.Load()); err == nil {
+			response.Body.Close()
+			meanwhile.Store(int64(response.StatusCode))
+		}
+	}})
+	t.Cleanup(between.Close)
+	v := start(t, func(c *Config) { c.Trino = between.URL }).anonymous
+	r := v.post(pages.Submission{SQL: "SELECT * FROM tpch.sf100.orders"}, "?wait=60").report()
+	gateway.Store(new(v.url + path(r)))
+	v.send(http.MethodDelete, path(r), "").is(http.StatusNoContent)
+	eventually(t, func() bool { return meanwhile.Load() != 0 })
+	require.EqualValues(t, http.StatusNotFound, meanwhile.Load())
 }
 
 func TestClientResumesOverALinkThatBreaks(t *testing.T) {

@@ -24,8 +24,11 @@ const (
 // spentKeyTime outlasts a request that a stalled link delivers after its retry has been answered.
 const spentKeyTime = 30 * time.Minute
 
-// Delete cancels a query and deletes its result.
+// Delete cancels a query and deletes its result. It hides the query first: its end counts as a use, and would bring an expired one back.
 func (m *Manager) Delete(q *Query) {
+	m.mu.Lock()
+	q.deleted = true
+	m.mu.Unlock()
 	q.cancel(errCancelled)
 	<-q.done
 	m.mu.Lock()

@@ -187,7 +187,7 @@ var errNoQuery = fault.New(fault.NotFound, "no such query: it has expired or bee
 func (m *Manager) live(id string) *Query {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if q := m.byID[id]; q != nil && time.Now().Before(q.Expires()) {
+	if q := m.byID[id]; q != nil && !q.deleted && time.Now().Before(q.Expires()) {
 		return q
 	}
 	return nil
