@@ -148,14 +148,19 @@ func (p *plant) silverSeq(ctx context.Context, s *stream) (int64, error) {
 	return checkpoint.Seq, err
 }
 
-func (p *plant) await(ctx context.Context, s *stream) error {
-	return p.site.Await(ctx, func(ctx context.Context) error {
-		seq, err := p.silverSeq(ctx, s)
-		if seq != s.records {
-			err = errors.Join(fmt.Errorf("%s has %d of %d events", s.table.Name, seq, s.records), err)
-		}
-		return err
-	})
+// await waits for as long as silver makes headway, since an initial load in the crowd gets only the CPU that is left.
+func (p *plant) await(ctx context.Context, s *stream) (err error) {
+	for reached := int64(0); err == nil && reached != s.records; {
+		err = p.site.Await(ctx, func(ctx context.Context) error {
+			seq, err := p.silverSeq(ctx, s)
+			if seq <= reached {
+				return errors.Join(fmt.Errorf("%s has %d of %d events", s.table.Name, reached, s.records), err)
+			}
+			reached = seq
+			return nil
+		})
+	}
+	return err
 }
 
 func (p *plant) awaitAll(ctx context.Context) (err error) {
