@@ -80,25 +80,30 @@ func TestAQueryIsGoneBeforeTrinoHearsOfItsDeletion(t *testing.T) {
 	t.Parallel()
 	cluster, err := url.Parse(stacktest.Get(t).Trino)
 	require.NoError(t, err)
-	var gateway atomic.Pointer[string]
-	var meanwhile atomic.Int64
+	var cancelling atomic.Bool
+	held := make(chan struct{})
 	between := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(cluster)
-		if r.Out.Host = r.In.Host; r.In.Method != http.MethodDelete {
-			return
-		}
-		if response, err := http.Get(*gateway.Load()); err == nil {
-			response.Body.Close()
-			meanwhile.Store(int64(response.StatusCode))
+		if r.Out.Host = r.In.Host; r.In.Method == http.MethodDelete {
+			cancelling.Store(true)
+			<-held
 		}
 	}})
 	t.Cleanup(between.Close)
-	v := start(t, func(c *Config) { c.Trino = between.URL }).anonymous
-	r := v.post(pages.Submission{SQL: "SELECT * FROM tpch.sf100.orders"}, "?wait=60").report()
-	gateway.Store(new(v.url + path(r)))
-	v.send(http.MethodDelete, path(r), "").is(http.StatusNoContent)
-	eventually(t, func() bool { return meanwhile.Load() != 0 })
-	require.EqualValues(t, http.StatusNotFound, meanwhile.Load())
+	defer close(held)
+	v := start(t, func(c *Config) { c.Trino = between.URL }).anonymous.with("Idempotency-Key", "once")
+	endless := pages.Submission{SQL: "SELECT * FROM tpch.sf100.orders"}
+	first := v.post(endless, "?wait=60").report()
+	deletion, err := http.NewRequestWithContext(t.Context(), http.MethodDelete, v.url+path(first), nil)
+	require.NoError(t, err)
+	go func() {
+		if response, err := v.transport.RoundTrip(deletion); err == nil {
+			response.Body.Close()
+		}
+	}()
+	eventually(t, cancelling.Load)
+	v.get(path(first)).refused(fault.NotFound)
+	require.NotEqual(t, first.ID, v.post(endless, "").report().ID)
 }
 
 func TestClientResumesOverALinkThatBreaks(t *testing.T) {

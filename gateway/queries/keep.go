@@ -24,28 +24,43 @@ const (
 // spentKeyTime outlasts a request that a stalled link delivers after its retry has been answered.
 const spentKeyTime = 30 * time.Minute
 
-// Delete cancels a query and deletes its result. It hides the query first: its end counts as a use, and would bring an expired one back.
+// Delete cancels a query and deletes its result. The query stays listed until its room is free, so that evict waits for that.
 func (m *Manager) Delete(q *Query) {
 	m.mu.Lock()
-	q.deleted = true
+	m.hide(q)
 	m.mu.Unlock()
 	q.cancel(errCancelled)
 	<-q.done
+	err := q.folder.Remove()
 	m.mu.Lock()
 	present := m.byID[q.ID] == q
 	if present {
 		delete(m.byID, q.ID)
-		delete(m.byKey, userKey{q.Caller.User, q.Key})
-		if q.Key != "" && q.Kind != sqltext.Read {
-			m.spentKeys[userKey{q.Caller.User, q.Key}] = time.Now().Add(spentKeyTime)
-		}
 		m.weights[q.Caller.Account] -= q.weight
 		m.weight -= q.weight
 	}
 	m.mu.Unlock()
-	if err := q.folder.Remove(); err != nil && present {
+	if err != nil && present {
 		slog.Error("gateway: can't delete a result from the spool", "error", err)
 	}
+}
+
+// hide takes a query from its clients for good, although its end will count as a use. It needs m.mu.
+func (m *Manager) hide(q *Query) {
+	q.hidden = true
+	if key := (userKey{q.Caller.User, q.Key}); m.byKey[key] == q {
+		if delete(m.byKey, key); q.Kind != sqltext.Read {
+			m.spentKeys[key] = time.Now().Add(spentKeyTime)
+		}
+	}
+}
+
+// kept reports whether a query, which may be nil, is still its client's. It hides one that has expired, and needs m.mu.
+func (m *Manager) kept(q *Query) bool {
+	if q != nil && !time.Now().Before(q.Expires()) {
+		m.hide(q)
+	}
+	return q != nil && !q.hidden
 }
 
 func (m *Manager) weigh(q *Query, manifestBytes int) {
@@ -69,7 +84,7 @@ func (m *Manager) Sweep(ctx context.Context) {
 			maps.DeleteFunc(m.spentKeys, func(_ userKey, until time.Time) bool { return now.After(until) })
 			m.mu.Unlock()
 			for _, q := range m.all() {
-				if now.After(q.Expires()) {
+				if m.live(q.ID) == nil {
 					m.Delete(q)
 				}
 			}

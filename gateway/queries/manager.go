@@ -171,10 +171,13 @@ func (m *Manager) Repeated(request Request) (*Query, error) {
 
 func (m *Manager) repeated(request Request) (*Query, error) {
 	key := userKey{request.Caller.User, request.Key}
+	q := m.byKey[key]
+	if !m.kept(q) {
+		q = nil
+	}
 	if _, spent := m.spentKeys[key]; spent {
 		return nil, fault.New(fault.Conflict, "the statement with this Idempotency-Key was taken already, and its result deleted: it is not run again")
 	}
-	q := m.byKey[key]
 	if q != nil && q.Fingerprint != request.Fingerprint {
 		return nil, fault.New(fault.Conflict, "this Idempotency-Key was used for another request: give each query its own")
 	}
@@ -187,7 +190,7 @@ var errNoQuery = fault.New(fault.NotFound, "no such query: it has expired or bee
 func (m *Manager) live(id string) *Query {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if q := m.byID[id]; q != nil && !q.deleted && time.Now().Before(q.Expires()) {
+	if q := m.byID[id]; m.kept(q) {
 		return q
 	}
 	return nil

@@ -25,9 +25,9 @@ type Query struct {
 	cancel context.CancelCauseFunc
 	// done is closed once the query has ended and nothing writes to its folder any more.
 	done chan struct{}
-	// weight is its share of the memory for kept results. It and deleted belong to Manager.mu.
-	weight  int
-	deleted bool
+	// weight is its share of the memory for kept results. It and hidden belong to Manager.mu.
+	weight int
+	hidden bool
 
 	mu      sync.Mutex
 	status  Status
