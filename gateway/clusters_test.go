@@ -185,7 +185,7 @@ func TestStoppingDrains(t *testing.T) {
 	t.Parallel()
 	_, slow := relay(t, stacktest.Get(t).Trino, link.Shape{BitsPerSecond: 20_000_000})
 	s := start(t, smallPages, func(c *Config) { c.Trino, c.DrainTimeout = slow, patience })
-	v := s.anonymous
+	v, want := s.anonymous, orders(t).Data
 	first, stopped := v.submit(ordersSQL), make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -193,6 +193,6 @@ func TestStoppingDrains(t *testing.T) {
 	}()
 	eventually(t, func() bool { return v.get("/readyz").status == http.StatusServiceUnavailable })
 	require.Contains(t, v.post(pages.Submission{SQL: "SELECT 1"}, "").refused(fault.Unavailable), "stopping")
-	same(t, orders(t).Data, v.follow(first).Data)
+	same(t, want, v.follow(first).Data)
 	<-stopped
 }

@@ -98,9 +98,9 @@ func TestPartialCancelEndsTheScan(t *testing.T) {
 
 // It runs alone, since its heartbeats must come in time.
 func TestHeartbeatsKeepAQueryAndSilenceEndsIt(t *testing.T) {
-	v := start(t, func(c *Config) { c.Spool.TTL = 2 * time.Second }).anonymous
+	v := start(t, func(c *Config) { c.Spool.TTL = 6 * time.Second }).anonymous
 	first := v.submit(sleepSQL)
-	for range 15 {
+	for range 35 {
 		v.send(http.MethodHead, first.NextURI, "").is(http.StatusOK)
 		time.Sleep(200 * time.Millisecond)
 	}

@@ -63,10 +63,12 @@ func TestRealDebezium(t *testing.T) {
 	}()
 	require.NoError(t, load.Wait())
 
-	refused, err := r.site.Lakegate(t.Context(), nil, "quarantine", "list", "--json")
-	require.NoError(t, err)
-	require.Zero(t, len(refused), "records were quarantined: %.2000s", refused)
-
+	// Deferred, so that it sees the last records, and also explains a table that never became equal.
+	defer func() {
+		refused, err := r.site.Lakegate(t.Context(), nil, "quarantine", "list", "--json")
+		require.NoError(t, err)
+		require.Zero(t, len(refused), "records were quarantined: %.2000s", refused)
+	}()
 	for _, table := range []*workload.Table{workload.Orders, workload.PartTraits} {
 		r.requireEqual(table.Name, table.Names(), table.Names(), table.Names())
 	}
