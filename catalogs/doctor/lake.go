@@ -160,7 +160,7 @@ func (e *Exam) store(config catalogs.S3, store lake.Store, folders map[string]bo
 		return false
 	}
 	if len(folders) == 0 {
-		return e.Note("login", "", "", Warn("Run this again once the catalog has a namespace on S3", "the keys weren't tried, since no bucket is known"))
+		return e.Note("login", "", "", Warn("Run this again once a namespace that lakegate writes to, or that of a table in exports, is on S3", "the keys weren't tried, since no bucket is known"))
 	}
 	all := slices.Sorted(maps.Keys(folders))
 	listed := e.Step("login", "Check the bucket, s3.aws-access-key, s3.aws-secret-key, s3.region and s3.path-style-access, and the right s3:ListBucket", func(ctx context.Context) (string, error) {
