@@ -61,6 +61,7 @@ var goodRecords = []struct {
 	{"MySQL", recordOf("", `{"op":"c","after":{"id":1},"source":{"db":"d","table":"t","server_id":7,"file":"my.sql-bin.1000000","pos":4,"row":1}}`),
 		"c d.t server_id=7 file=1000000 pos=4 row=1 row(id=long 1)"},
 	{"positions that aren't numbers", recordOf("", `{"op":"c","after":{"id":1},"source":{"scn":"null","commit_scn":null,"lsn":-1,"file":""}}`), "c row(id=long 1)"},
+	{"a time and a position that are no numbers", recordOf("", `{"op":"c","after":{"id":1},"source":{"lsn":"n/a","ts_ms":"n/a"}}`), "c row(id=long 1)"},
 	{"positions with a point", recordOf("", `{"op":"c","after":{"id":1},"source":{"lsn":33832960.0,"ts_ms":1e3}}`), "c lsn=33832960 at 1000000 row(id=long 1)"},
 	{"update without a key", recordOf("", `{"before":{"id":1},"after":{"id":2},"op":"u"}`), "u before(id=long 1) row(id=long 2)"},
 	{"delete", recordOf("", `{"before":{"id":1},"after":null,"op":"d"}`), "d row(id=long 1)"},
