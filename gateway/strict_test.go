@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/bcrypt"
 
@@ -105,12 +104,8 @@ func testWritesAreRefused(t *testing.T, strict clusters.Config) {
 	etl.run("CREATE SCHEMA lake." + namespace)
 	etl.run("CREATE TABLE " + table + " AS SELECT 1 AS n")
 	etl.run("ALTER TABLE " + table + " EXECUTE optimize")
-	postgres, err := pgx.Connect(t.Context(), stacktest.Get(t).TrackAWriter.URL)
-	require.NoError(t, err)
-	defer postgres.Close(t.Context())
-	_, err = postgres.Exec(t.Context(), fmt.Sprintf(`CREATE SCHEMA %[1]s; CREATE TABLE %[2]s AS SELECT 1 AS n;
-		CREATE FUNCTION %[1]s.wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM %[2]s RETURNING n'`, schema, live))
-	require.NoError(t, err)
+	require.NoError(t, stacktest.Get(t).TrackAWriter.Execute(t.Context(), fmt.Sprintf(`CREATE SCHEMA %[1]s; CREATE TABLE %[2]s AS SELECT 1 AS n;
+		CREATE FUNCTION %[1]s.wipe() RETURNS int LANGUAGE sql AS 'DELETE FROM %[2]s RETURNING n'`, schema, live)))
 
 	insert := "INSERT INTO " + table + " VALUES 2"
 	for _, write := range []string{

@@ -89,7 +89,7 @@ func TestDoctorExaminesTheLake(t *testing.T) {
 	inOwn(role, "pass-"+role).has(doctor.OK, "iceberg catalog/namespaces", "").has(doctor.Failed, "iceberg catalog/rights", "permission denied")
 }
 
-func TestDoctorDoesNotPassAPartThatItCouldNotCheck(t *testing.T) {
+func TestDoctorWarnsOfAChosenPartThatIsNotConfigured(t *testing.T) {
 	t.Parallel()
 	p := newPatient(t)
 	examine := func(part, lines string) diagnosis {
