@@ -32,6 +32,7 @@ type Config struct {
 	Defaults Policy              `yaml:"defaults"`
 	// Tables are by topic, or by the source table's name with or without its schema, in any letter case.
 	Tables map[string]TableConfig `yaml:"tables"`
+	Groups map[string]GroupConfig `yaml:"groups"`
 }
 
 // TrackAConfig names the role that writes Track A. Trino's catalog file says where the database is.
@@ -80,13 +81,18 @@ func (c *Config) TrackAConnections() int {
 			workers, counted[p.Lane] = workers+c.WorkersOf(p.Lane), true
 		}
 	}
+	for _, group := range c.Groups {
+		if lane, _ := c.pace(group); !counted[lane] || lane == lanes.Dedicated {
+			workers, counted[lane] = workers+c.WorkersOf(lane), true
+		}
+	}
 	return max(workers, c.WorkersOf(lanes.Fleet)) + 1
 }
 
 // Placement returns the lane, tracks and interval of the table that has the given name in our layers.
 func (c *Config) Placement(table string, hasPostgres bool) lanes.Placement {
 	_, settings := c.EntryNamed(table)
-	return c.Lanes.Assign(settings.Policy, c.Defaults, hasPostgres)
+	return c.place(table, settings.Policy, hasPostgres)
 }
 
 // Validate reports every problem but those of the section `kafka`, which only a running bridge needs.
@@ -94,7 +100,7 @@ func (c *Config) Validate(hasPostgres bool) error {
 	problems := []error{
 		c.Registry.Validate(), c.Source.Validate(), c.Trino.Validate(), c.Gold.Validate(c.Trino.Configured()),
 		prefixed("defaults", errors.Join(c.Defaults.ValidateDefaults(hasPostgres), c.checkTrino(c.Defaults))), prefixed("lanes", c.Lanes.Validate()),
-		prefixed("defaults", c.Lanes.Check(Policy{}, c.Defaults)),
+		prefixed("defaults", c.Lanes.Check(Policy{}, c.Defaults)), c.ValidateGroups(),
 	}
 	if c.Workers < 0 || c.Workers > lanes.MaxWorkers {
 		problems = append(problems, fmt.Errorf("workers is %d: choose 1 to %d", c.Workers, lanes.MaxWorkers))

@@ -20,6 +20,8 @@ type Table struct {
 	Schema  string
 	Options change.Options
 	lanes.Placement
+	// Group is empty for a table that advances by itself.
+	Group string
 
 	// suffix ends the names of silver and history.
 	suffix string
@@ -93,7 +95,7 @@ func (b *Bridge) NewTable(name, key string, entry TableConfig) (*Table, error) {
 	}
 	t := &Table{
 		Name: strings.ToLower(name), Schema: b.Config.TrackA.Schema,
-		Placement: b.Config.Lanes.Assign(entry.Policy, b.Config.Defaults, b.HasPostgres()),
+		Placement: b.Config.place(name, entry.Policy, b.HasPostgres()), Group: b.Config.GroupOf(name),
 	}
 	types, err := entry.Types()
 	t.Options = change.Options{

@@ -28,6 +28,16 @@ func Match(pattern, name string) bool {
 	return strings.HasSuffix(rest, parts[len(parts)-1])
 }
 
+// Overlap reports whether some name matches both patterns.
+func Overlap(a, b string) bool {
+	if !Is(a) || !Is(b) {
+		return Match(a, b) || Match(b, a)
+	}
+	x, y := strings.Split(strings.ToLower(a), "*"), strings.Split(strings.ToLower(b), "*")
+	endX, endY := x[len(x)-1], y[len(y)-1]
+	return (strings.HasPrefix(x[0], y[0]) || strings.HasPrefix(y[0], x[0])) && (strings.HasSuffix(endX, endY) || strings.HasSuffix(endY, endX))
+}
+
 // Expand replaces each pattern with the known names that match it, and drops repeats. A plain name stays as it is, known or not.
 // A pattern that matches nothing is an error.
 func Expand(given, known []string) (names []string, err error) {

@@ -85,5 +85,5 @@ func (c *Config) validate() error {
 	if c.DataDir == "" {
 		empty = errors.New("data_dir is empty: name a folder, or leave the key out")
 	}
-	return errors.Join(empty, c.Retention.Validate(), c.Log.validate(), c.Metrics.validate(), c.Watch.Validate(len(c.Bridge.Kafka.Brokers) > 0))
+	return errors.Join(empty, c.Bridge.ValidateGroups(), c.Retention.Validate(), c.Log.validate(), c.Metrics.validate(), c.Watch.Validate(len(c.Bridge.Kafka.Brokers) > 0))
 }

@@ -1,0 +1,166 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"lakegate/bridge/change"
+	"lakegate/bridge/runner/lanes"
+	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/pattern"
+	"lakegate/internal/settings"
+)
+
+// GroupConfig is an entry of `groups`: tables that advance together, from one source commit to the next.
+type GroupConfig struct {
+	// Tables are names in our layers, or patterns.
+	Tables []string `yaml:"tables"`
+	// AllowIncomplete lets gold, shares and exports use a cut that isn't complete.
+	AllowIncomplete bool `yaml:"allow_incomplete"`
+
+	SLA      time.Duration `yaml:"sla"`
+	Lane     lanes.Lane    `yaml:"lane"`
+	Interval time.Duration `yaml:"interval"`
+}
+
+// MaxGroupTables bounds a group, whose members are written at once by one worker.
+const MaxGroupTables = 64
+
+// Has reports whether the table of that name is a member.
+func (g GroupConfig) Has(table string) bool {
+	return slices.ContainsFunc(g.Tables, func(entry string) bool { return pattern.Match(entry, table) })
+}
+
+// Unmatched returns the entries of Tables that match none of the names.
+func (g GroupConfig) Unmatched(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(g.Tables), func(entry string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return pattern.Match(entry, name) })
+	})
+}
+
+// GroupOf names the group of the table that has the given name in our layers. It is empty for a table that is in none.
+func (c *Config) GroupOf(table string) string {
+	for name, group := range c.Groups {
+		if group.Has(table) {
+			return name
+		}
+	}
+	return ""
+}
+
+// Group returns the group that a user has named.
+func (c *Config) Group(name string) (GroupConfig, error) {
+	group, ok := c.Groups[name]
+	switch {
+	case ok:
+		return group, nil
+	case len(c.Groups) == 0:
+		return group, fmt.Errorf("there is no group %.80q: the config has no `groups`", name)
+	}
+	return group, fmt.Errorf("there is no group %.80q; the nearest is %s", name, settings.Nearest(name, slices.Sorted(maps.Keys(c.Groups))))
+}
+
+// GroupOfTopic tells a topic's group from its name alone, as replicas must before any of them reads it.
+// Debezium turns $ and # into _ there.
+func (c *Config) GroupOfTopic(topic string) string {
+	source := OriginWithTopic(change.Origin{}, topic)
+	spelled := strings.NewReplacer("$", "_", "#", "_").Replace
+	name := source.Table
+	for _, key := range slices.Sorted(maps.Keys(c.Tables)) {
+		if c.Tables[key].Name != "" && hasName([]string{topic, source.String(), source.Table}, spelled(key)) {
+			name = c.Tables[key].Name
+		}
+	}
+	if group := c.GroupOf(name); group != "" {
+		return group
+	}
+	for _, group := range slices.Sorted(maps.Keys(c.Groups)) {
+		if slices.ContainsFunc(c.Groups[group].Tables, func(entry string) bool { return pattern.Match(spelled(entry), name) }) {
+			return group
+		}
+	}
+	return ""
+}
+
+// Members returns the group's tables that have a bronze or a Track A and aren't retired, in order of name.
+func (b *Bridge) Members(ctx context.Context, group string) ([]*Table, error) {
+	config, err := b.Config.Group(group)
+	if err != nil {
+		return nil, err
+	}
+	names, err := b.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var members []*Table
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return !config.Has(name) }) {
+		t, err := b.TableNamed(name)
+		if err == nil {
+			err = b.CheckRetired(ctx, t)
+		}
+		if err == nil {
+			members = append(members, t)
+		} else if !errors.Is(err, lake.ErrRetired) {
+			return nil, err
+		}
+	}
+	return members, nil
+}
+
+// sharedLanes are those that a group can have. It takes the first that any member has.
+var sharedLanes = []lanes.Lane{lanes.Dedicated, lanes.Hot, lanes.Fleet, lanes.BronzeOnly}
+
+// place resolves a table's policy. A member of a group keeps its own tracks, and takes the group's lane and interval.
+func (c *Config) place(table string, own Policy, hasPostgres bool) lanes.Placement {
+	name := c.GroupOf(table)
+	if name == "" {
+		return c.Lanes.Assign(own, c.Defaults, hasPostgres)
+	}
+	group := c.Groups[name]
+	p := c.Lanes.Assign(group.over(own), c.Defaults, hasPostgres)
+	p.Lane, p.Interval = c.pace(group)
+	return p
+}
+
+// over gives a member the group's settings. A member that is bronze-only stays without silver.
+func (g GroupConfig) over(own Policy) Policy {
+	own.SLA, own.Interval = cmp.Or(own.SLA, g.SLA), cmp.Or(g.Interval, own.Interval)
+	if own.Lane != lanes.BronzeOnly {
+		own.Lane = cmp.Or(g.Lane, own.Lane)
+	}
+	return own
+}
+
+// policies has the settings of each entry of `tables` that is a member, by its key, and under "" those of all other members.
+func (c *Config) policies(g GroupConfig) map[string]Policy {
+	policies := map[string]Policy{}
+	var listed []string
+	for key, entry := range c.Tables {
+		if name := c.NameOf(key); g.Has(name) {
+			policies[key], listed = g.over(entry.Policy), append(listed, name)
+		}
+	}
+	if len(g.Unmatched(listed)) > 0 || slices.ContainsFunc(g.Tables, pattern.Is) {
+		policies[""] = g.over(Policy{})
+	}
+	return policies
+}
+
+// pace is the lane and the interval of the most urgent member.
+func (c *Config) pace(g GroupConfig) (lane lanes.Lane, interval time.Duration) {
+	rank := len(sharedLanes) - 1
+	for _, own := range c.policies(g) {
+		p := c.Lanes.Assign(own, c.Defaults, false)
+		if i := slices.Index(sharedLanes, p.Lane); i >= 0 {
+			rank = min(rank, i)
+		}
+		interval = min(cmp.Or(interval, p.Interval), p.Interval)
+	}
+	return sharedLanes[rank], interval
+}
