@@ -34,12 +34,7 @@ func Stale(ctx context.Context, table *commit.Table) (bool, error) {
 	if table == nil {
 		return false, nil
 	}
-	view := table.View()
-	state, err := table.Lake().Catalog.Load(ctx, view.Name, view.State)
-	if errors.Is(err, lake.ErrNoTable) {
-		return true, nil
-	}
-	return err == nil && state.Location != view.State.Location, err
+	return table.Stale(ctx)
 }
 
 // Create makes a table with the source's columns, and then lakegate's own.

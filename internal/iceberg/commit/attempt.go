@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakegate/internal/iceberg/lake"
-	"lakegate/internal/iceberg/retain"
 	"lakegate/internal/iceberg/snapshot"
 )
 
@@ -159,11 +158,9 @@ func (a *attempt) updates(next *table.Snapshot) []table.Update {
 	if a.table.Owned() {
 		set[checkpointKey], set[sequenceKey] = a.checkpoint, strconv.FormatInt(next.SequenceNumber, 10)
 	}
-	// Another program's table, or one opened by OpenAny, may have a retention that this process doesn't know.
-	if !a.table.anyOwner {
-		if expired := retain.Expired(metadata, a.table.lake.Retention.OrDefaults().Snapshots-1); len(expired) > 0 {
-			updates = append(updates, table.NewRemoveSnapshotsUpdate(expired, false))
-		}
+	updates = append(updates, a.table.expiry(metadata, 1)...)
+	if a.change.Amend != nil {
+		updates = append(updates, a.change.Amend(metadata, a.id)...)
 	}
 	return append(updates, table.NewSetPropertiesUpdate(set), table.NewRemovePropertiesUpdate(unset))
 }

@@ -39,6 +39,8 @@ type Change struct {
 	Checkpoint string
 	// Properties are set on the table. An empty value removes one.
 	Properties iceberg.Properties
+	// Amend, if set, takes effect in the same commit.
+	Amend Amendment
 	// Strict refuses the commit, with ErrChanged, unless the View is still the table's current snapshot and schema.
 	// Otherwise it goes on top of another engine's inserts and deletes, but never on top of a rewrite, which must be probed first.
 	Strict bool

@@ -43,6 +43,9 @@ const LoadingProperty = "lakegate.loading"
 // StagingProperty is "true" on a table while its folder has files that wait in another table for their commit.
 const StagingProperty = "lakegate.staging"
 
+// CutPrefix and a tag's name make the property that describes the cut which the tag belongs to.
+const CutPrefix = "lakegate.cut."
+
 // Lake is an open lake. It is safe for concurrent use.
 type Lake struct {
 	Catalog   Catalog
