@@ -65,7 +65,7 @@ func (b *backlog) fill(ctx context.Context, s *site.Site, events int64) error {
 	slog.Info("filling a topic", "events", events)
 	source, oracle := workload.New(5, workload.Orders), &workload.Oracle{Prefix: s.Prefix, Schema: "ifsapp"}
 	b.topic = oracle.Topic(workload.Orders)
-	if err := s.CreateTopic(ctx, b.topic, backlogPartitions); err != nil {
+	if err := errors.Join(s.CreateTopic(ctx, b.topic, backlogPartitions), s.CreateTopic(ctx, oracle.TransactionTopic(), 1)); err != nil {
 		return err
 	}
 	kafka, err := s.Kafka()
@@ -88,11 +88,20 @@ func (b *backlog) fill(ctx context.Context, s *site.Site, events int64) error {
 			if err := kafka.ProduceSync(ctx, pending...).FirstErr(); err != nil {
 				return err
 			}
-			b.records, pending = b.records+int64(len(pending)), nil
+			b.records, pending = b.records+countIn(b.topic, pending), nil
 		}
 	}
 	b.rows = source.Rows(workload.Orders)
 	return nil
+}
+
+func countIn(topic string, records []*kgo.Record) (n int64) {
+	for _, record := range records {
+		if record.Topic == topic {
+			n++
+		}
+	}
+	return n
 }
 
 func (b *backlog) count(changes []workload.Change) {

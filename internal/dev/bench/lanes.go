@@ -59,7 +59,7 @@ func benchLanes(ctx context.Context, r *Run, s *site.Site) error {
 	if err != nil {
 		return err
 	}
-	process, err := p.start(s.Prefix + `\..*`)
+	process, err := p.start(s.Prefix + `\.IFSAPP\..*`)
 	if err != nil {
 		return err
 	}

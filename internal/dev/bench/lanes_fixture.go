@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -27,6 +28,10 @@ type laneFixture struct {
 	lake      *lake.Lake
 	hot, load *stream
 	fleet     []*stream
+
+	// mu makes one connector of the goroutines that write: its records reach the producer in commit order.
+	mu     sync.Mutex
+	oracle *workload.Oracle
 }
 
 // A stream is one table's topic. That has one partition, and each record is an event, so records is also the last __seq.
@@ -34,15 +39,25 @@ type stream struct {
 	table   *workload.Table
 	topic   string
 	source  *workload.Source
-	oracle  *workload.Oracle
 	records int64
 	silver  lake.State
 }
 
-func (s *stream) transaction() []*kgo.Record { return s.oracle.Commit(s.source.Transaction()) }
+// commit produces a stream's next transaction, and returns how many records its topic got.
+func (p *laneFixture) commit(ctx context.Context, s *stream, outcome *kgo.FirstErrPromise) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	records := p.oracle.Commit(s.source.Transaction())
+	added := countIn(s.topic, records)
+	for _, record := range records {
+		p.kafka.Produce(ctx, record, outcome.Promise())
+	}
+	s.records += added
+	return int(added)
+}
 
 func newLaneFixture(ctx context.Context, r *Run, s *site.Site) (p *laneFixture, err error) {
-	p = &laneFixture{run: r, site: s}
+	p = &laneFixture{run: r, site: s, oracle: &workload.Oracle{Prefix: s.Prefix, Schema: "ifsapp"}}
 	if err := p.open(ctx); err != nil {
 		return nil, err
 	}
@@ -70,6 +85,9 @@ func (p *laneFixture) open(ctx context.Context) (err error) {
 	if p.lake, err = openStackLake(ctx, p.site); err != nil {
 		return err
 	}
+	if err := p.site.CreateTopic(ctx, p.oracle.TransactionTopic(), 1); err != nil {
+		return err
+	}
 	p.kafka, err = p.site.Kafka()
 	return err
 }
@@ -83,15 +101,15 @@ func (p *laneFixture) close() {
 func (p *laneFixture) newStream(ctx context.Context, name string, seed, rows int, changes bool) (*stream, error) {
 	table := *workload.Orders
 	table.Name = name
-	s := &stream{table: &table, source: workload.New(uint64(seed), &table), oracle: &workload.Oracle{Prefix: p.site.Prefix, Schema: "ifsapp"}}
-	s.topic = s.oracle.Topic(&table)
+	s := &stream{table: &table, source: workload.New(uint64(seed), &table), topic: p.oracle.Topic(&table)}
+	snapshots := &workload.Oracle{Prefix: p.oracle.Prefix, Schema: p.oracle.Schema} // its own, since streams are filled in parallel
 	err := p.site.CreateTopic(ctx, s.topic, 1)
 	for err == nil && s.records < int64(rows) {
 		var read []workload.Row
 		for _, c := range s.source.Fill(&table, min(5000, rows-int(s.records))) {
 			read = append(read, c.After)
 		}
-		err = p.send(ctx, s, s.oracle.Snapshot(&table, read))
+		err = p.send(ctx, s, snapshots.Snapshot(&table, read))
 		if !changes {
 			s.source.Truncate(&table)
 		}
@@ -130,13 +148,9 @@ func (p *laneFixture) change(ctx context.Context, streams []*stream, gap time.Du
 	lasting := context.WithoutCancel(ctx)
 	for i, began := 0, time.Now(); ctx.Err() == nil; i++ {
 		s, at := streams[i%len(streams)], time.Now()
-		records := s.transaction()
-		for _, record := range records {
-			p.kafka.Produce(lasting, record, outcome.Promise())
-		}
-		s.records += int64(len(records))
+		records := p.commit(lasting, s, &outcome)
 		if sent != nil {
-			sent <- sentTransaction{at, len(records), s.records}
+			sent <- sentTransaction{at, records, s.records}
 		}
 		time.Sleep(time.Until(began.Add(time.Duration(i+1) * gap)))
 	}

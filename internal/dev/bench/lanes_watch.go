@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
 	"lakegate/internal/backoff"
@@ -42,7 +43,9 @@ func (a arrival) delays() []float64 {
 
 // during changes the hot table for as long as work takes, and returns when silver has it all.
 func (w *hotWatch) during(ctx context.Context, work func(context.Context) error) error {
-	if err := errors.Join(w.send(ctx, w.hot, w.hot.transaction()), w.await(ctx, w.hot)); err != nil {
+	var outcome kgo.FirstErrPromise
+	w.commit(ctx, w.hot, &outcome)
+	if err := errors.Join(outcome.Err(), w.await(ctx, w.hot)); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)

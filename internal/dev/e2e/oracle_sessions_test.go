@@ -88,6 +88,7 @@ func newOracleRun(t *testing.T, tables ...*workload.Table) *oracleRun {
 	r.kafka, err = r.native.Kafka()
 	require.NoError(t, err)
 	t.Cleanup(r.kafka.Close)
+	require.NoError(t, r.native.CreateTopic(t.Context(), r.connector.TransactionTopic(), 1))
 	for _, table := range tables {
 		require.NoError(t, r.native.CreateTopic(t.Context(), r.connector.Topic(table), 3))
 	}
@@ -129,7 +130,7 @@ func (r *oracleRun) requireEveryShape() {
 	shapes := map[string]int{"a rollback to a savepoint": r.database.Undone, "an insert that waited": r.database.Waited}
 	seen, live, scn := map[string]bool{}, map[string]bool{}, map[string]int64{}
 	for _, record := range r.sent {
-		if record.Value == nil {
+		if record.Value == nil || record.Topic == r.connector.TransactionTopic() {
 			continue
 		}
 		var value struct {

@@ -49,6 +49,7 @@ func TestOracleStream(t *testing.T) {
 		"tables":   site.Map{workload.Costs.Name: site.Map{"history": true}},
 	}))
 	restart(t, s)
+	require.NoError(t, s.CreateTopic(ctx, oracle.TransactionTopic(), 1))
 	for _, table := range tables { // found while lakegate runs
 		require.NoError(t, s.CreateTopic(ctx, oracle.Topic(table), 3))
 		source.Fill(table, 300)

@@ -1,6 +1,10 @@
 package workload
 
-import "github.com/twmb/franz-go/pkg/kgo"
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
 
 // A Connector follows a Database's log.
 type Connector struct {
@@ -30,10 +34,8 @@ func (c *Connector) InitialSnapshot() (records []*kgo.Record) {
 }
 
 // Poll returns the records of all that was committed since the last call.
-func (c *Connector) Poll() (records []*kgo.Record) {
-	for _, e := range c.Database.log[c.next:] {
-		records = append(records, c.records(e, func(column int) any { return c.reselect(e, column) })...)
-	}
+func (c *Connector) Poll() []*kgo.Record {
+	records := slices.Collect(c.stream(c.Database.log[c.next:], c.reselect))
 	c.next = len(c.Database.log)
 	return records
 }
@@ -50,6 +52,7 @@ func (c *Connector) reselect(e event, column int) any {
 }
 
 // Restart goes back by some events, to an offset that may lie in the middle of a transaction or of a statement.
+// Each END after that offset comes again too.
 func (c *Connector) Restart(events int) { c.next -= events }
 
 // IncrementalSnapshot catches up, and then reads a table as one chunk. Each read has the source block of the insert

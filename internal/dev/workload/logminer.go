@@ -35,11 +35,14 @@ type position struct {
 	transaction      int64
 	thread, sequence int
 	rowID            string
+	order            order
 }
 
 type event struct {
 	Change
 	at position
+	// counts has the number of events by table, in a transaction's last event.
+	counts map[string]int
 }
 
 // events numbers the changes in the order in which the connector sends them.
@@ -54,8 +57,9 @@ func (tx transaction) events() []event {
 		if r.Before != nil || r.After != nil && !r.Table.hasLOB() {
 			at.rowID = rowID(r.Table.Name, r.slot)
 		}
-		events[i] = event{r.Change, at}
+		events[i] = event{Change: r.Change, at: at}
 	}
+	numberEvents(events)
 	return events
 }
 

@@ -24,7 +24,7 @@ type payload struct {
 func payloads(t *testing.T, records []*kgo.Record) (all []payload) {
 	t.Helper()
 	for _, r := range records {
-		if r.Value != nil {
+		if r.Value != nil && !strings.HasSuffix(r.Topic, ".transaction") {
 			var value struct{ Payload payload }
 			require.NoError(t, json.Unmarshal(r.Value, &value))
 			all = append(all, value.Payload)

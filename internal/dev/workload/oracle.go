@@ -3,6 +3,7 @@ package workload
 import (
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -23,9 +24,14 @@ type Oracle struct {
 	Prefix string
 	// Schema owns the tables. Like every name, it is written in upper case.
 	Schema string
+	// NoMetadata turns provide.transaction.metadata off: no event has a transaction block, and there is no BEGIN or END.
+	NoMetadata bool
+	// Clock dates the commits of a Source or a Clerk, in whole seconds. The default is time.Now.
+	Clock func() time.Time
 
-	transactions int64
-	schemas      map[*Table]connectSchemas
+	// ties counts the transactions that share the commit SCN of the one before.
+	transactions, ties int64
+	schemas            map[*Table]connectSchemas
 }
 
 // firstSCN is just short of a power of ten, so that a reader who compares SCNs as text goes wrong.
@@ -38,7 +44,7 @@ func (o *Oracle) Topic(t *Table) string {
 
 // Snapshot returns the reads of an initial snapshot, which has an SCN and no commit.
 func (o *Oracle) Snapshot(t *Table, rows []Row) []*kgo.Record {
-	return o.reads(t, rows, instant{o.commitSCN(), time.Now()}, "first_in_data_collection", "last_in_data_collection")
+	return o.reads(t, rows, instant{o.commitSCN(), o.now()}, "first_in_data_collection", "last_in_data_collection")
 }
 
 func (o *Oracle) reads(t *Table, rows []Row, asOf instant, first, last string) []*kgo.Record {
@@ -57,12 +63,25 @@ func (o *Oracle) reads(t *Table, rows []Row, asOf instant, first, last string) [
 }
 
 // commitSCN is that of the latest transaction.
-func (o *Oracle) commitSCN() int64 { return firstSCN + 100*o.transactions }
+func (o *Oracle) commitSCN() int64 { return firstSCN + 100*(o.transactions-o.ties) }
 
-// Commit returns the records of one transaction of a Source.
-func (o *Oracle) Commit(changes []Change) []*kgo.Record {
+func (o *Oracle) now() time.Time {
+	if o.Clock == nil {
+		return time.Now()
+	}
+	return o.Clock()
+}
+
+// Tie has the next transaction commit at the SCN of the last one. The two must share no row.
+func (o *Oracle) Tie() { o.ties++ }
+
+// Commit returns the records of one transaction of a Source or a Clerk. The first and the last are its BEGIN and END.
+func (o *Oracle) Commit(changes []Change) []*kgo.Record { return slices.Collect(o.Stream(changes)) }
+
+// Stream is Commit for a transaction whose records may not fit in memory. To range over it again is a replay.
+func (o *Oracle) Stream(changes []Change) iter.Seq[*kgo.Record] {
 	o.transactions++
-	tx := transaction{id: o.commitSCN(), thread: 1, commit: instant{o.commitSCN(), time.Now().Truncate(time.Second)}}
+	tx := transaction{id: firstSCN + 100*o.transactions, thread: 1, commit: instant{o.commitSCN(), o.now().Truncate(time.Second)}}
 	// Every third transaction began before the one ahead of it, so scn runs backwards along the log, and only
 	// commit_scn rises.
 	start := tx.commit.scn - 50
@@ -72,11 +91,7 @@ func (o *Oracle) Commit(changes []Change) []*kgo.Record {
 	for i, c := range changes {
 		tx.redo = append(tx.redo, redo{c, instant{min(start+int64(i/3), tx.commit.scn), tx.commit.time}})
 	}
-	var records []*kgo.Record
-	for _, e := range tx.events() {
-		records = append(records, o.records(e, func(column int) any { return e.After[column] })...)
-	}
-	return records
+	return o.stream(tx.events(), func(e event, column int) any { return e.After[column] })
 }
 
 // records follows RelationalChangeRecordEmitter: a change of key is a delete, a tombstone and a create, and the
@@ -98,6 +113,7 @@ func (o *Oracle) records(e event, reselect func(column int) any) []*kgo.Record {
 	if e.After == nil {
 		return []*kgo.Record{deletion, tombstone}
 	}
+	e.at.order = e.at.order.next()
 	creation := o.record(t, "c", nil, replaceUnchangedLOBs(t, e.After, e.Before, reselect), e.at)
 	deletion.Headers = []kgo.RecordHeader{{Key: "__debezium.newkey", Value: keyPayload(t, e.After)}}
 	creation.Headers = []kgo.RecordHeader{{Key: "__debezium.oldkey", Value: keyPayload(t, e.Before)}}
@@ -130,8 +146,9 @@ func (o *Oracle) record(t *Table, op string, before, after Row, at position) *kg
 	b = append(append(b, schemas.value...), `,"payload":{"before":`...)
 	b = append(appendRow(b, t, before), `,"after":`...)
 	b = append(appendRow(b, t, after), `,"source":`...)
-	b, now := o.appendSource(b, t, at), time.Now()
-	record.Value = fmt.Appendf(b, `,"transaction":null,"op":%q,"ts_ms":%d,"ts_us":%d,"ts_ns":%d}}`, op, now.UnixMilli(), now.UnixMicro(), now.UnixNano())
+	b = append(o.appendSource(b, t, at), `,"transaction":`...)
+	b, now := o.appendTransaction(b, at), time.Now()
+	record.Value = fmt.Appendf(b, `,"op":%q,"ts_ms":%d,"ts_us":%d,"ts_ns":%d}}`, op, now.UnixMilli(), now.UnixMicro(), now.UnixNano())
 	return record
 }
 
