@@ -25,6 +25,7 @@ type attempt struct {
 	id         int64
 	change     Change
 	checkpoint string
+	detached   bool // the snapshot stays off the main branch
 
 	schema         *iceberg.Schema
 	added, removed []*snapshot.File
@@ -141,6 +142,9 @@ func (a *attempt) snapshot() *table.Snapshot {
 }
 
 func (a *attempt) updates(next *table.Snapshot) []table.Update {
+	if a.detached {
+		return a.detachedUpdates(next)
+	}
 	metadata := a.base.State.Metadata
 	var updates []table.Update
 	if a.schema.ID != a.base.Schema.ID {

@@ -26,7 +26,7 @@ func (a *attempt) summary() *table.Summary {
 			}
 		}
 	}
-	if a.table.Owned() && !a.onTopOfExternalChange() {
+	if a.table.Owned() && !a.detached && !a.onTopOfExternalChange() {
 		properties[checkpointKey] = a.checkpoint
 	}
 	if !a.table.Owned() && a.change.Audit != nil {
