@@ -70,10 +70,20 @@ func (m *Meta) Shown(effect Op) Op {
 	return effect
 }
 
+// Transaction is an event's place in its source transaction, as Debezium's transaction metadata gives it.
+type Transaction struct {
+	// ID is the same in each event of a transaction, and in its END. It orders nothing.
+	ID string
+	// Order numbers the transaction's events for one table, from 1.
+	Order int64
+}
+
 // Message is a decoded record.
 type Message struct {
 	Meta
 	Origin Origin
+	// Tx is zero without transaction metadata, and for a snapshot read or a tombstone.
+	Tx Transaction
 	// Bare is set for an object with no op and no table, which is only assumed to be a flattened row.
 	Bare bool
 	// Whole is set if Row has every column that the source's table has, even those that are null.

@@ -39,6 +39,9 @@ type Decoder struct {
 	row, before, ids imageBuffer
 	source           source
 	message          change.Message
+
+	boundary   Boundary
+	tableNames cache[string]
 }
 
 // side is a decoder's cache for record keys, or for record values.

@@ -69,6 +69,12 @@ func (d *Decoder) envelope(l *layout) (e envelope) {
 			e.markers |= hasOp
 			e.op = d.op()
 			continue
+		case "transaction":
+			if d.peek() == '{' {
+				e.markers |= hasOther
+				d.transactionBlock()
+				continue
+			}
 		case "before":
 			marker = hasBefore
 		case "after":
@@ -137,6 +143,9 @@ func (d *Decoder) accept(op change.Op) bool {
 	case change.Create, change.Update, change.Read, change.Delete, change.Truncate:
 		m.Meta, m.Origin = d.source.meta(op), d.source.origin()
 		m.Marker, m.RowID = d.source.marker, d.source.rowID
+		if tx := d.source.tx; op != change.Read && tx.ID != "" && tx.Order > 0 {
+			m.Tx = tx
+		}
 	case messageOp:
 		*m = change.Message{}
 	default:

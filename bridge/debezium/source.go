@@ -27,6 +27,8 @@ const (
 	versionField
 	connectorField
 	rowIDField
+	txIDField
+	txOrderField
 	firstCoordinate // a coordinate's fact is this plus the coordinate
 )
 
@@ -46,9 +48,12 @@ func sourceFieldNamed(name string) sourceField {
 // addedFields are the fields that add.fields can name, beyond those that sourceFieldNamed uses.
 // A bare ts_ms is when Debezium saw the change, not when the source made it.
 var addedFields = func() map[string]sourceField {
-	sourceFields := map[string]sourceField{"op": opField, "deleted": deletedField}
+	sourceFields := map[string]sourceField{
+		"op": opField, "deleted": deletedField, "id": txIDField, "transaction_id": txIDField,
+		"data_collection_order": txOrderField, "transaction_data_collection_order": txOrderField,
+	}
 	for name := range strings.FieldsSeq(`ts_ms ts_us ts_ns name xmin origin origin_lsn thread query lcr_position rs_id ssn redo_thread
-		user_name redo_sql start_scn start_ts_ms id total_order data_collection_order`) {
+		user_name redo_sql start_scn start_ts_ms total_order`) {
 		sourceFields[name] = unusedField
 	}
 	return sourceFields
@@ -77,6 +82,8 @@ type source struct {
 	sourceFields
 	// names are the last database, schema and table, cached so that each record needn't allocate them.
 	names [3]string
+	// lastTx is the last transaction's id, cached likewise.
+	lastTx string
 	// members are those of the last source block, which the next is likely to repeat.
 	members []member
 }
@@ -88,6 +95,7 @@ type sourceFields struct {
 	deleted, incremental         bool
 	marker                       change.Marker
 	rowID                        change.Fingerprint
+	tx                           change.Transaction
 	// connector is set if the source block names one, as Debezium's own does.
 	connector, staleCommits bool
 	named                   [3]bool
@@ -192,6 +200,13 @@ func (d *Decoder) note(f sourceField, text []byte) {
 		s.connector = true
 	case rowIDField:
 		s.rowID = rowID(text)
+	case txIDField:
+		if id := transactionID(text); s.lastTx != string(id) {
+			s.lastTx = string(id)
+		}
+		s.tx.ID = s.lastTx
+	case txOrderField:
+		s.tx.Order = instant(text)
 	case millisField:
 		s.millis = instant(text)
 	case microsField:
