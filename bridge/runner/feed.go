@@ -30,14 +30,23 @@ func newFeed() *feed {
 func (f *feed) put(log *bronze.Log, oldest time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	same := f.log != nil && f.log.Seq == log.Seq && f.log.Schema == log.Schema && f.log.Evidence.Revision == log.Evidence.Revision
+	same := sameEvents(f.log, log)
 	f.log = log
 	if f.oldest.IsZero() {
 		f.oldest = oldest
 	}
-	if same {
-		return
+	if !same {
+		f.wake()
 	}
+}
+
+// sameEvents reports whether two states of a bronze, which may be nil, differ only in their files.
+func sameEvents(a, b *bronze.Log) bool {
+	return a == b || a != nil && b != nil && a.Seq == b.Seq && a.Schema == b.Schema && a.Evidence.Revision == b.Evidence.Revision
+}
+
+// wake ends the builder's wait, or its next one.
+func (f *feed) wake() {
 	select {
 	case f.changed <- struct{}{}:
 	default:

@@ -63,6 +63,9 @@ func (w *Writer) pass(ctx context.Context, log *bronze.Log, rebuild bool) (Resul
 		return Result{}, err
 	}
 	c := commit.Change{Deletes: p.deletes, ReplaceAll: rebuild, Checkpoint: string(text), Properties: log.Loading(p.next.Seq), Strict: true}
+	if w.Tagging != nil && p.next.Seq == log.Seq {
+		c.Amend = w.Tagging(log.Evidence.Trust(log.Seq, &p.next.State.RowCounts, 0))
+	}
 	if err := p.draft.Commit(ctx, c); err != nil {
 		return Result{}, err
 	}

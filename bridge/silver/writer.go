@@ -69,6 +69,8 @@ type Writer struct {
 	Yield func()
 	// Throttle is called often during long work, and may pause it for a moment.
 	Throttle func()
+	// Tagging, if set, amends a commit that reaches the log's last event. It is given the trust status after that commit.
+	Tagging func(change.Trust) commit.Amendment
 
 	lake       *lake.Lake
 	name       lake.Name
@@ -205,6 +207,9 @@ func (w *Writer) advance(ctx context.Context, log *bronze.Log) (Result, error) {
 	}
 	return w.pass(ctx, log, false)
 }
+
+// Table is nil until the first Advance has created it. Between two calls, its tags may be amended.
+func (w *Writer) Table() *commit.Table { return w.table }
 
 // Stale reports whether another program has dropped or changed the table.
 func (w *Writer) Stale(ctx context.Context) (bool, error) { return columnar.Stale(ctx, w.table) }

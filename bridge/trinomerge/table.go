@@ -69,6 +69,9 @@ func (t *Table) open(ctx context.Context) (err error) {
 // Reset makes the next commit replace all rows. Until then readers see the old ones.
 func (t *Table) Reset() { t.rebuild, t.stored.Bronze = errors.New("it was asked for"), "" }
 
+// Table is nil until the first Advance has created it. Between two calls, its tags may be amended.
+func (t *Table) Table() *commit.Table { return t.table }
+
 // Stale reports whether another program has dropped or changed the table.
 func (t *Table) Stale(ctx context.Context) (bool, error) { return columnar.Stale(ctx, t.table) }
 
