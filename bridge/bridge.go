@@ -108,7 +108,7 @@ func (b *Bridge) openSource(ctx context.Context, options Options) (*source.DB, e
 	case options.SourceErr != nil:
 		return nil, options.SourceErr
 	}
-	return source.Open(ctx, options.SourceURL, b.Config.Source)
+	return source.Open(ctx, options.SourceURL, b.Config.Source.Following(b.Config.Kafka.Matches))
 }
 
 // NewDecoder returns a decoder that uses the shared schema registry.

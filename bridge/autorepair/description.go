@@ -48,7 +48,9 @@ type column struct {
 func descriptionOf(t *source.Table) *description {
 	d := &description{Format: descriptionFormat, ID: t.ID, At: time.Now()}
 	for _, c := range t.Columns {
-		d.Columns = append(d.Columns, column{c.Field.Name, c.ID, c.Declared, c.Field.Type.Kind == change.String})
+		if !c.Unsent {
+			d.Columns = append(d.Columns, column{c.Field.Name, c.ID, c.Declared, c.Field.Type.Kind == change.String})
+		}
 	}
 	return d
 }

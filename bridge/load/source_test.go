@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
@@ -198,4 +200,26 @@ func TestAnExcludedColumnIsNeverReadAndTrackAGetsExactValues(t *testing.T) {
 	e.config.Tables = map[string]bridge.TableConfig{"orders": {Exclude: []string{"note"}}}
 	e.load(load.Options{})
 	require.Equal(t, []string{"1|<nil>|infinity|0.333333333333333333333333333333333333333333"}, e.rows(progress.TrackA, "id", "note", "until", "third"))
+}
+
+func TestAFirstLoadReadsNothingThatTheConnectorKeepsBack(t *testing.T) {
+	t.Parallel()
+	e := newERP(t, 1)
+	e.silently("ALTER TABLE erp.orders ADD salary integer DEFAULT 9000")
+	e.sourceURL = e.reader("id, version")
+	connectorHas := func(settings string) {
+		worker := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, `{"erp": {"info": {"name": "erp", "config": {"connector.class": "io.debezium.X", `+settings+`}}}}`, http.StatusOK)
+		}))
+		t.Cleanup(worker.Close)
+		e.config.Source.Connect.URL = worker.URL
+	}
+	connectorHas(`"transforms": "site", "transforms.site.type": "io.debezium.transforms.Filter"`)
+	_, err := e.tryLoad(load.Options{})
+	require.ErrorContains(t, err, `the rows that the transform "site" of the connector "erp" drops`)
+	require.Empty(t, e.lakeTables())
+
+	connectorHas(`"column.exclude.list": "erp.orders.salary", "column.mask.with.3.chars": "erp.orders.note"`)
+	e.load(load.Options{})
+	require.Equal(t, []string{"1|0|<nil>"}, e.rows(progress.Silver, erpColumns...))
 }

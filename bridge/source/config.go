@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"lakegate/bridge/source/connectors"
 )
 
 // The defaults are modest, since the source is someone's production database.
@@ -43,6 +45,16 @@ type Config struct {
 	MaxDeletePercent float64       `yaml:"max_delete_percent"`
 
 	Debezium Modes `yaml:"debezium"`
+	// Connect is the Kafka Connect that runs the connectors.
+	Connect connectors.Config `yaml:"connect"`
+
+	follows func(topic string) bool
+}
+
+// Following is the config for a bridge that reads the topics for which follows is true.
+func (c Config) Following(follows func(topic string) bool) Config {
+	c.follows = follows
+	return c
 }
 
 // Modes repeat the connector's settings that change how a value arrives. An empty one is inferred from the stored columns.
@@ -106,6 +118,7 @@ func (c *Config) Validate() error {
 	_, err := parseWindows(c.Windows, c.TimeZone)
 	problems := []error{
 		err,
+		c.Connect.Validate(),
 		oneOf("unasked", c.Unasked, "repair", "check", "off"),
 		oneOf("debezium.decimal_handling_mode", c.Debezium.Decimal, "precise", "double", "string"),
 		oneOf("debezium.binary_handling_mode", c.Debezium.Binary, "bytes", "base64", "base64-url-safe", "hex"),

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"lakegate/bridge/source/connectors"
 	"lakegate/internal/dial"
 )
 
@@ -32,6 +33,8 @@ type DB struct {
 	limiter *rate.Limiter
 	pool    *pool
 	usage   meter
+	// connectors says what must not be read.
+	connectors *connectors.Client
 }
 
 // Open checks the config and the URL, and connects once unless that is outside the time windows.
@@ -79,6 +82,9 @@ func newDB(address string, config Config) (*DB, error) {
 	db.session = session{url: u, standby: config.Standby != "", statementTimeout: config.StatementTimeout, lockTimeout: config.LockTimeout}
 	if config.RowsPerSecond != Unlimited {
 		db.limiter = rate.NewLimiter(rate.Limit(config.RowsPerSecond), max(int(config.RowsPerSecond)/10, 1))
+	}
+	if db.connectors, err = connectors.New(config.Connect, config.follows); err != nil {
+		return nil, err
 	}
 	db.schedule, err = parseWindows(config.Windows, config.TimeZone)
 	return db, err

@@ -53,7 +53,7 @@ func (c *Selected) adapt(stored *change.Schema, options *change.Options, m modes
 	c.Skipped = cmp.Or(c.source.Unsure, reason)
 	// A column that was dropped and added again keeps its name, and so its mask.
 	if slices.ContainsFunc(stored.Columns, func(old change.Column) bool { return old.Masked && old.Field == c.Field.Name }) {
-		c.Skipped = "the connector masks or truncates it"
+		c.Skipped = maskedReason
 	}
 	if (delivered || c.Stored < 0) && !c.override || c.Skipped != "" {
 		c.Field.Type = c.Type

@@ -30,9 +30,9 @@ func postgresColumn(row []string) Column {
 	}
 	switch known := c.setPostgresType(typeName, modifier); {
 	case generated:
-		c.Unsure, c.unsent = "it is a generated column, whose changes PostgreSQL doesn't send to Debezium", true
+		c.Unsure, c.Unsent = "it is a generated column, whose changes PostgreSQL doesn't send to Debezium", true
 	case array && typeName == "xml":
-		c.Unsure, c.unsent = "Debezium doesn't send an array of xml", true
+		c.Unsure, c.Unsent = "Debezium doesn't send an array of xml", true
 	case !known, array && (c.text != name || row[4] == "d"):
 		c.Unsure = fmt.Sprintf("it isn't certain how Debezium writes a value of type %s", c.Declared)
 	}

@@ -52,6 +52,10 @@ type Selected struct {
 // Select maps the table to a stored schema, which is nil for a new table. A column that either the options or the schema
 // exclude is never read.
 func (t *Table) Select(stored *change.Schema, options change.Options) (*Selection, error) {
+	if t.rowFilter != "" {
+		return nil, fmt.Errorf("%s isn't read, since that would bring in the rows that %s drops. "+
+			"If that transform is meant for other tables, name their topics in its topic.regex", t.Origin, t.rowFilter)
+	}
 	if stored == nil {
 		stored = &change.Schema{}
 	}
@@ -72,7 +76,7 @@ func (t *Table) Select(stored *change.Schema, options change.Options) (*Selectio
 			continue
 		}
 		c.Field.Name, c.Stored = field, findStored(stored, field, c.Name)
-		if c.Stored < 0 && (c.source.unsent || stored.Filters(c.Name)) {
+		if c.Stored < 0 && (c.source.Unsent || stored.Filters(c.Name)) {
 			continue
 		}
 		if c.Stored >= 0 {

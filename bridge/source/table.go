@@ -29,6 +29,8 @@ type Table struct {
 	db *DB
 	// from names the table in a query.
 	from string
+	// rowFilter names the transform that keeps some rows out of the events, if there is one.
+	rowFilter string
 	// rowBytes is an estimate, or 0.
 	rowBytes int64
 	// indexes have the primary key's first.
@@ -50,10 +52,10 @@ type Column struct {
 	Nullable bool
 	// Unsure says why Debezium's form of the values can't be reproduced. Such a column is never read.
 	Unsure string
+	// Unsent is set if events lack the column, so that it must not be added to a table.
+	Unsent bool
 
 	form
-	// unsent is set if events lack the column, so that it must not be added to a table.
-	unsent bool
 }
 
 // Tables lists the source's tables.
@@ -84,8 +86,32 @@ func (db *DB) DescribeListed(ctx context.Context, listed Listed) (*Table, error)
 	if err := db.withConn(ctx, func(ctx context.Context, c conn) error { return db.dialect.describe(ctx, c, t) }); err != nil {
 		return nil, err
 	}
+	if err := t.withhold(ctx); err != nil {
+		return nil, err
+	}
 	return t, nil
 }
+
+// withhold marks what the connectors keep out of the events, so that it is never read. A record's key has its columns regardless.
+func (t *Table) withhold(ctx context.Context) error {
+	names := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		names[i] = c.Field.Name
+	}
+	withheld, err := t.db.connectors.Withheld(ctx, t.Origin, names)
+	t.rowFilter = withheld.RowFilter
+	for i, name := range names {
+		switch c := &t.Columns[i]; {
+		case slices.Contains(withheld.Omitted, name) && !slices.Contains(t.Key, name):
+			c.Unsure, c.Unsent = "the connector leaves it out", true
+		case slices.Contains(withheld.Masked, name):
+			c.Unsure = maskedReason
+		}
+	}
+	return err
+}
+
+const maskedReason = "the connector masks or truncates it"
 
 // Find picks the table that a name means, or returns ErrNoTable.
 func Find(tables []Listed, origin change.Origin) (Listed, error) {

@@ -13,6 +13,10 @@ kafka:
   brokers: ["kafka.example.com:9092"]
   topics: 'ifs\.IFSAPP\..*'
 
+# What the connectors on this Kafka Connect mask or leave out is never read from the source.
+source:
+  connect: {url: "http://connect.example.com:8083"}
+
 track_a:
   user: ${ENV:LAKEGATE_TRACKA_WRITER_USER}
   password: ${ENV:LAKEGATE_TRACKA_WRITER_PASSWORD}

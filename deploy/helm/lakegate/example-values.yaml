@@ -7,6 +7,8 @@ secrets:
 
 config:
   catalogs: {lake: lake.properties, tracka: tracka.properties, source: source.properties}
+  source:
+    connect: {url: "http://connect.example.com:8083"}
   kafka:
     brokers: ["kafka-1.example.com:9092"]
     topics: 'ifs\.IFSAPP\..*'

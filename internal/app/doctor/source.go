@@ -24,7 +24,9 @@ func noSource(e *checker) {
 
 // checkSource reads the source as a comparison does, within the same limits.
 func (c *scope) checkSource(e *checker) {
-	db, err := try(e, func(ctx context.Context) (*source.DB, error) { return source.Open(ctx, c.source.URL, c.Bridge.Source) })
+	db, err := try(e, func(ctx context.Context) (*source.DB, error) {
+		return source.Open(ctx, c.source.URL, c.Bridge.Source.Following(c.Bridge.Kafka.Matches))
+	})
 	if err != nil {
 		e.note("login", "Check catalogs.source, source.standby, and the route and firewalls between here and there", "", err)
 		return
@@ -44,6 +46,10 @@ func (c *scope) checkSource(e *checker) {
 		return "the role can change no table", errors.Join(err,
 			ifAny(writable, warn, "Name a role that can only read, as the SQL in deploy/debezium creates it", "the role could change %s, which lakegate never needs"))
 	})
+	if len(c.Bridge.Kafka.Brokers) > 0 && c.Bridge.Source.Connect.URL == "" {
+		e.note("connectors", "", "", warn("Set source.connect.url to Kafka Connect's REST API",
+			"lakegate can't ask what the connectors mask or leave out, so a load or a repair may copy it from the source"))
+	}
 	b, err := c.NewBridge("", false)
 	if err != nil {
 		return // The config's own check reports it.

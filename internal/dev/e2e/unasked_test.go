@@ -59,12 +59,16 @@ func TestTheBridgeRepairsUnasked(t *testing.T) {
 	for _, a := range alterations {
 		r.exec("ALTER TABLE " + a.table + " " + a.sql)
 	}
+	require.NoError(t, r.source.Hide(t.Context(), "ALTER TABLE private ADD salary integer DEFAULT 9000; UPDATE private SET qty = 7 WHERE id = 1"))
 	r.verifyWhileKeysShift()
 	r.awaitEqual("outage", plainColumns)
 	for _, a := range alterations {
 		r.awaitEqual(a.table, strings.Fields(a.columns))
 	}
 	r.awaitEqual("shifting", plainColumns)
+	r.awaitEqual("private", []string{"id", "qty"})
+	r.awaitQuery("SELECT count(*) FROM lake."+r.site.Silver+".private_dedup WHERE note = '***'", 100)
+	r.awaitQuery("SELECT count(*) FROM lake.information_schema.columns WHERE table_schema = '"+r.site.Silver+"' AND table_name = 'private_dedup' AND column_name = 'salary'", 0)
 	r.awaitQuery("SELECT n FROM lake."+r.site.Gold+".counted", 96)
 	r.awaitQuery("SELECT count(note) FROM lake."+r.site.Silver+".vacant_dedup", 0)
 	r.awaitQuery("SELECT count(note) FROM tracka."+r.site.Schema+".vacant_live", 0)
@@ -90,7 +94,7 @@ func fill(table string) string {
 // setUp leaves the table `outage` out of every snapshot.
 func (r *unaskedRun) setUp() {
 	ctx, s := r.Context(), r.site
-	filled := []string{"snapshotted", "shifting"}
+	filled := []string{"snapshotted", "shifting", "private"}
 	for _, a := range alterations {
 		filled = append(filled, a.table)
 	}
@@ -106,6 +110,7 @@ func (r *unaskedRun) setUp() {
 	require.NoError(r, err)
 	r.connector, err = r.source.Capture(ctx, s.Stack.Connect, site.Connector{Tables: []string{".*"}, Settings: map[string]string{
 		"heartbeat.interval.ms": "500", "poll.interval.ms": "100",
+		"column.exclude.list": s.Schema + `\.private\.salary`, "column.mask.with.3.chars": s.Schema + `\.private\.note`,
 		"snapshot.include.collection.list": fmt.Sprintf(`%s\.(%s)`, s.Schema, strings.Join(filled, "|")),
 	}})
 	require.NoError(r, err)
@@ -116,6 +121,7 @@ func (r *unaskedRun) setUp() {
 }
 
 func (r *unaskedRun) start(source site.Map) {
+	source["connect"] = site.Map{"url": string(r.site.Stack.Connect)}
 	require.NoError(r, r.site.Configure(site.Map{
 		"catalogs": site.Map{"source": r.source.Catalog}, "source": source,
 		"defaults": site.Map{"interval": "1s"},
