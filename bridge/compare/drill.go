@@ -6,6 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"lakegate/bridge/change"
 )
@@ -122,7 +125,19 @@ func (s *segment) subtractHints(ctx context.Context, d *doubtful) error {
 	return err
 }
 
+// fetchBuckets uses all of the source's connections, unless the run is unasked.
 func (s *segment) fetchBuckets(ctx context.Context, wanted []bool) error {
+	fetches, ctx := errgroup.WithContext(ctx)
+	fetches.SetLimit(s.db.Connections())
+	if s.Unasked {
+		fetches.SetLimit(1)
+	}
+	var adding sync.Mutex
+	add := func(key []change.Value, hash uint64) error {
+		adding.Lock()
+		defer adding.Unlock()
+		return s.source.entries.add(entry{keyHash: s.keyer.hash(key), rowHash: hash}, key)
+	}
 	for i, next := range s.ranges {
 		first := 0
 		if s.layout.ordered {
@@ -141,12 +156,7 @@ func (s *segment) fetchBuckets(ctx context.Context, wanted []bool) error {
 			buckets = nil
 		}
 		s.Throttle()
-		err := s.snap.Hashes(ctx, s.layout.hashed, next, s.perRange, buckets, func(key []change.Value, hash uint64) error {
-			return s.source.entries.add(entry{keyHash: s.keyer.hash(key), rowHash: hash}, key)
-		})
-		if err != nil {
-			return err
-		}
+		fetches.Go(func() error { return s.snap.Hashes(ctx, s.layout.hashed, next, s.perRange, buckets, add) })
 	}
-	return nil
+	return fetches.Wait()
 }

@@ -108,9 +108,11 @@ func (s *Selection) bucketSQL(buckets int) string {
 
 // Hasher computes from a copy's values what the source computes from its own. It serves one goroutine.
 type Hasher struct {
-	selection    *Selection
-	columns      []int
-	rounds       []bool
+	selection *Selection
+	columns   []int
+	rounds    []bool
+	// plain has, for each column, the kind of the values that need no conversion, or Null.
+	plain        []change.Kind
 	integerKey   bool
 	text, groups []byte
 }
@@ -119,9 +121,20 @@ type Hasher struct {
 func (s *Selection) NewHasher() *Hasher {
 	h := &Hasher{selection: s, columns: s.hashed(), integerKey: s.hasIntegerKey()}
 	for i := range s.Columns {
-		h.rounds = append(h.rounds, s.rounds(i))
+		h.rounds, h.plain = append(h.rounds, s.rounds(i)), append(h.plain, s.plainKind(i))
 	}
 	return h
+}
+
+func (s *Selection) plainKind(column int) change.Kind {
+	switch c := &s.Columns[column]; {
+	case s.rounds(column) || c.source.canonical != nil || c.back != nil || !c.asIs() || c.Type.List:
+		return change.Null
+	case c.Type.Kind == change.Int:
+		return change.Long
+	default:
+		return c.Type.Kind
+	}
 }
 
 // Row hashes a row. It ignores the cells of new and skipped columns.
@@ -142,7 +155,7 @@ func (h *Hasher) Bucket(key []change.Value, buckets int) int {
 func (h *Hasher) digest(columns []int, value func(i int) *change.Value) uint64 {
 	h.text, h.groups = h.text[:0], h.groups[:0]
 	for i, column := range columns {
-		h.appendCell(column, *value(i))
+		h.appendCell(column, value(i))
 		if (i+1)%groupSize != 0 && i+1 < len(columns) {
 			h.text = append(h.text, '|')
 		} else if len(columns) > groupSize {
@@ -163,23 +176,30 @@ func appendMD5(b, text []byte) []byte {
 	return hex.AppendEncode(b, digest[:])
 }
 
-func (h *Hasher) appendCell(column int, v change.Value) {
+func (h *Hasher) appendCell(column int, v *change.Value) {
 	c := &h.selection.Columns[column]
-	v = c.Canonical(v)
-	if v.Kind == change.Null {
+	if v.Kind == h.plain[column] && v.Kind != change.Null {
+		h.appendText(c.source, v)
+		return
+	}
+	converted := c.Canonical(*v)
+	if converted.Kind == change.Null {
 		return
 	}
 	if h.rounds[column] {
-		v, _ = c.Type.Round(v)
+		converted, _ = c.Type.Round(converted)
 	}
-	v, ok := c.original(v)
-	if !ok {
+	if original, ok := c.original(converted); ok {
+		h.appendText(c.source, &original)
+	} else {
 		h.text = append(h.text, 0xff) // no text of the source's has this byte
-		return
 	}
+}
+
+func (h *Hasher) appendText(c *Column, v *change.Value) {
 	start := len(h.text)
-	h.text = c.source.format(h.text, v)
-	switch c.source.frame {
+	h.text = c.format(h.text, *v)
+	switch c.frame {
 	case counted:
 		var space [24]byte
 		h.text = slices.Insert(h.text, start, append(strconv.AppendInt(space[:0], int64(len(h.text)-start), 10), ':')...)

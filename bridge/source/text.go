@@ -211,6 +211,9 @@ func appendFraction(b []byte, nanos, digits int) []byte {
 }
 
 func appendPadded(b []byte, n, width int) []byte {
+	if width == 2 && n < 100 {
+		return append(b, byte('0'+n/10), byte('0'+n%10))
+	}
 	for limit := 10; width > 1; limit, width = limit*10, width-1 {
 		if n < limit {
 			b = append(b, '0')
