@@ -77,7 +77,7 @@ func (t *Table) evolve(m *Message, at Location) error {
 		return err
 	}
 	// Shards may differ in their columns, and without a position a replay looks like a schema change.
-	proves := m.Whole && !m.Late && !t.opts.MergeSources && m.Point != Point{}
+	proves := m.Whole && !m.Late && !t.opts.MergeSources && m.isPlaced()
 	before, older := t.schema, t.predates(m, &t.schema.Since)
 	if older {
 		t.evolveFromOlder(m, b, proves)
@@ -92,6 +92,13 @@ func (t *Table) evolve(m *Message, at Location) error {
 		b.current = !older
 	}
 	return err
+}
+
+// isPlaced reports whether a message can be placed among the changes of columns. One without a schema needs a position that
+// isn't all zeros, as in a dump that some other tool has made.
+func (m *Message) isPlaced() bool {
+	hasSchema := m.Row.Shape != nil && slices.ContainsFunc(m.Row.Shape.Fields, func(f Field) bool { return f.Type.Kind != Null })
+	return m.Position.n != Position{}.n || hasSchema && m.Point != Point{}
 }
 
 func (t *Table) evolveFromNewer(m *Message, b *binding, proves bool) {
