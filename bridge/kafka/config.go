@@ -31,8 +31,10 @@ type Config struct {
 	SessionTimeout time.Duration `yaml:"session_timeout"`
 	// HeartbeatPrefix is the connectors' topic.heartbeat.prefix, if that isn't Debezium's default.
 	HeartbeatPrefix string `yaml:"heartbeat_prefix"`
-	TLS             TLS    `yaml:"tls"`
-	SASL            SASL   `yaml:"sasl"`
+	// TransactionTopic is where the connector sends BEGIN and END, if that isn't Debezium's default.
+	TransactionTopic string `yaml:"transaction_topic"`
+	TLS              TLS    `yaml:"tls"`
+	SASL             SASL   `yaml:"sasl"`
 }
 
 // TLS is on if Enabled is set or a file is named.
