@@ -84,8 +84,8 @@ type Writer struct {
 	forwards forwards
 	// rebuild says why the next commit must replace all rows.
 	rebuild error
-	// erases is set if old files may hold the values of an excluded column.
-	erases bool
+	// excluded names the columns whose values old files may hold, and must not.
+	excluded []string
 }
 
 // Open reads a table's checkpoint, and checks what other engines have done to its files. The first commit creates the table.
@@ -143,7 +143,7 @@ var ErrOtherBronze = errors.New("its bronze table was dropped or rolled back")
 
 // Advance applies the events of bronze that the table lacks, or as many as fit one commit. With none, it commits nothing.
 func (w *Writer) Advance(ctx context.Context, log *bronze.Log) (Result, error) {
-	w.erases = log.Schema.Erases()
+	w.excluded = Excluded(log)
 	if !w.layout.Versioned() {
 		log = log.Current()
 	}
@@ -220,13 +220,23 @@ func (w *Writer) Maintain(ctx context.Context, finish bool) error {
 	if w.maintainer == nil {
 		w.maintainer = &compact.Maintainer{Table: w.table, Moved: w.forwards.note}
 	}
-	if w.erases {
-		w.maintainer.Outdated = compact.HoldsDroppedColumn
+	if len(w.excluded) > 0 {
+		w.maintainer.Outdated, w.maintainer.Excluded = compact.HoldsDroppedColumn, w.excluded
 	}
 	if finish {
 		return w.maintainer.Finish(ctx)
 	}
 	return w.maintainer.Maintain(ctx)
+}
+
+// Excluded returns the first and the present name of each column that was excluded after it had been stored.
+func Excluded(log *bronze.Log) (names []string) {
+	for _, c := range log.Schema.Columns {
+		if c.Blank {
+			names = append(names, c.ID(), c.Name)
+		}
+	}
+	return names
 }
 
 // Close ends work in the background.

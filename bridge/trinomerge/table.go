@@ -33,6 +33,8 @@ type Table struct {
 	stored     checkpoint
 	// rebuild says why the next commit must replace all rows.
 	rebuild error
+	// excluded names the columns whose values old files may hold, and must not.
+	excluded []string
 }
 
 var errAltered = errors.New("the table's rows may not be those that lakegate left")
@@ -81,6 +83,7 @@ func (t *Table) Advance(ctx context.Context, log *bronze.Log) (silver.Result, er
 	if err := t.stored.within(log, t.name); err != nil {
 		return silver.Result{}, err
 	}
+	t.excluded = silver.Excluded(log)
 	if err := t.fit(ctx, log.Current()); err != nil {
 		return silver.Result{}, err
 	}
@@ -255,7 +258,7 @@ func (t *Table) build(ctx context.Context, q query) error {
 		return err
 	}
 	// The native engine may take the table over.
-	build, err := t.trino.Build(ctx, t.name, t.table, rows, silver.Properties())
+	build, err := t.trino.Build(ctx, t.name, t.table, rows, silver.Properties(), t.newlyBlank(q.log)...)
 	if err != nil {
 		return err
 	}
@@ -276,6 +279,19 @@ func (t *Table) build(ctx context.Context, q query) error {
 	return nil
 }
 
+// newlyBlank names the columns that the table has yet to empty. They get new fields, so that the old ones can be erased from its cuts.
+func (t *Table) newlyBlank(log *bronze.Log) (names []string) {
+	if t.table == nil {
+		return nil
+	}
+	for i, field := range columnar.Stored(t.table.View(), log.Schema.Columns) {
+		if c := log.Schema.Columns[i]; c.Blank && field.Name == "" {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
 // Maintain compacts the small files and deletes that each MERGE leaves. With finish it also waits for background work.
 func (t *Table) Maintain(ctx context.Context, finish bool) error {
 	if t.table == nil {
@@ -283,6 +299,9 @@ func (t *Table) Maintain(ctx context.Context, finish bool) error {
 	}
 	if t.maintainer == nil {
 		t.maintainer = &compact.Maintainer{Table: t.table}
+	}
+	if len(t.excluded) > 0 {
+		t.maintainer.Outdated, t.maintainer.Excluded = compact.HoldsDroppedColumn, t.excluded
 	}
 	if finish {
 		return t.maintainer.Finish(ctx)

@@ -3,6 +3,7 @@ package staging
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/iceberg-go"
@@ -31,12 +32,14 @@ type Build struct {
 	trino        *Trino
 	name, hidden lake.Name
 	target       *commit.Table
+	renewed      []string
 }
 
 // Build runs a query for the table of the given name. The target is that table, or nil if there is none yet, and
 // then it gets the properties. The query's first line stays the first of each statement, so that Trino's errors point into it.
-func (t *Trino) Build(ctx context.Context, name lake.Name, target *commit.Table, query string, properties iceberg.Properties) (*Build, error) {
-	b := &Build{trino: t, name: name, hidden: hide(name), target: target}
+// A renewed column gets a new field id even if its type stays.
+func (t *Trino) Build(ctx context.Context, name lake.Name, target *commit.Table, query string, properties iceberg.Properties, renewed ...string) (*Build, error) {
+	b := &Build{trino: t, name: name, hidden: hide(name), target: target, renewed: renewed}
 	err := b.prepare(ctx, query, properties)
 	if err == nil {
 		b.Rows, err = t.Exec(ctx, "INSERT INTO "+t.Config.Table(b.hidden)+" "+query)
@@ -72,7 +75,7 @@ func (b *Build) prepare(ctx context.Context, query string, properties iceberg.Pr
 		_, err = commit.Create(ctx, t.Lake, b.hidden, made, properties)
 		return err
 	}
-	schema, err := evolve(b.target, made)
+	schema, err := evolve(b.target, made, b.renewed)
 	if err != nil || schema.Equals(made) {
 		return err
 	}
@@ -82,12 +85,12 @@ func (b *Build) prepare(ctx context.Context, query string, properties iceberg.Pr
 }
 
 // evolve returns the wanted columns under the target's field ids: its own where name and type stay, and else new ones.
-func evolve(target *commit.Table, wanted *iceberg.Schema) (*iceberg.Schema, error) {
+func evolve(target *commit.Table, wanted *iceberg.Schema, renewed []string) (*iceberg.Schema, error) {
 	evolution := target.Evolve()
 	var fields []iceberg.NestedField
 	for _, field := range wanted.Fields() {
 		old, exists := target.View().Schema.FindFieldByName(field.Name)
-		if exists && sameType(old.Type, field.Type) {
+		if exists && sameType(old.Type, field.Type) && !slices.Contains(renewed, field.Name) {
 			fields = append(fields, old)
 			continue
 		}

@@ -6,13 +6,17 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"lakegate/bridge/change"
 	"lakegate/catalogs/connect"
 	"lakegate/internal/iceberg/commit"
+	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/sqlquote"
 )
@@ -67,6 +71,9 @@ func (t *Trino) EnsureView(ctx context.Context, name lake.Name, query, basis str
 	if table == nil {
 		return true, t.createView(ctx, name, query, hash)
 	}
+	if err := checkNoNamedCut(table); err != nil {
+		return false, err
+	}
 	// The table goes only once it is sure that the view can be made.
 	trial := name
 	if t.viewCatalog() == t.Config.LakeCatalog() {
@@ -82,6 +89,19 @@ func (t *Trino) EnsureView(ctx context.Context, name lake.Name, query, basis str
 		return true, err
 	}
 	return true, errors.Join(t.createView(ctx, name, query, hash), t.DropView(ctx, trial))
+}
+
+// checkNoNamedCut refuses to drop a table that a named cut needs.
+func checkNoNamedCut(table *commit.Table) error {
+	view := table.View()
+	tags, err := cut.Tags(view.State.Metadata)
+	for _, name := range slices.Sorted(maps.Keys(tags)) {
+		if tag := tags[name]; tag.Kind == cut.Named && !tag.Expired(time.Now()) {
+			return change.Stopf("%s can't become a view, since it holds the cut %s of group %s.\n"+
+				"Nothing was lost. Keep it in another lane than on-read, or delete that cut with `lakegate cut delete`", view.Name, name, tag.Group)
+		}
+	}
+	return err
 }
 
 func (t *Trino) createView(ctx context.Context, name lake.Name, query, hash string) error {

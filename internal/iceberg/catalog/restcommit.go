@@ -80,6 +80,7 @@ func newRESTCommit(base table.Metadata, updates []table.Update) (restCommit, err
 		var parts struct {
 			Updates     map[string]string
 			Removals    []string
+			Ref         string  `json:"ref-name"`
 			SnapshotIDs []int64 `json:"snapshot-ids"`
 			Snapshot    *struct {
 				ID int64 `json:"snapshot-id"`
@@ -90,6 +91,9 @@ func newRESTCommit(base table.Metadata, updates []table.Update) (restCommit, err
 		}
 		if parts.Snapshot != nil {
 			request.added = append(request.added, parts.Snapshot.ID)
+		}
+		if parts.Ref != "" && parts.Ref != table.MainBranch && base.SnapshotByName(parts.Ref) == nil {
+			request.Requirements = append(request.Requirements, table.AssertRefSnapshotID(parts.Ref, nil))
 		}
 		switch action := update.Action(); {
 		case action == table.UpdateRemoveSnapshots:

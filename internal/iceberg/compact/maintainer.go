@@ -1,6 +1,7 @@
 package compact
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -34,7 +35,10 @@ type Maintainer struct {
 	Outdated func(view *snapshot.View, file *snapshot.File, deadRows int64) bool
 	// Erase, if set, alters the rows that a rewrite copies. It may be called from another goroutine.
 	Erase func(arrow.RecordBatch) (arrow.RecordBatch, error)
+	// Excluded has the names of the columns that the table has emptied, and that none of its cuts may keep.
+	Excluded []string
 
+	eraser    eraser
 	sorter    sorter
 	idleView  *snapshot.View // nothing more was due in this view
 	ready     []*job         // audited, but not yet published
@@ -49,14 +53,17 @@ type Maintainer struct {
 }
 
 // Maintain runs a small compaction inline, starts a larger one or orphan removal in the background if one is due, and
-// publishes what has finished there. It makes at most one commit. Call it after each commit, and now and then on an idle
+// publishes what has finished there. It makes at most one snapshot. Call it after each commit, and now and then on an idle
 // table, where it does no I/O once all is done.
 func (m *Maintainer) Maintain(ctx context.Context) error {
 	m.removeOrphans(ctx)
 	if time.Now().Before(m.notBefore) {
 		return nil
 	}
-	err := m.step(ctx)
+	err := m.eraseFromCuts(ctx)
+	if err == nil {
+		err = m.step(ctx)
+	}
 	if errors.Is(err, ErrAudit) || errors.Is(err, lake.ErrDamaged) || errors.Is(err, errors.ErrUnsupported) {
 		m.notBefore = time.Now().Add(failurePause)
 	}
@@ -66,12 +73,15 @@ func (m *Maintainer) Maintain(ctx context.Context) error {
 // Finish maintains until nothing is due or running.
 func (m *Maintainer) Finish(ctx context.Context) error {
 	m.removeOrphans(ctx)
+	if err := m.eraseFromCuts(ctx); err != nil {
+		return err
+	}
 	for {
 		if err := m.step(ctx); err != nil {
 			return err
 		}
 		if m.rewriteTask == nil && m.idleView == m.Table.View() {
-			return m.orphanTask.wait(ctx)
+			return cmp.Or(m.eraser.task.wait(ctx), m.orphanTask.wait(ctx))
 		}
 		if err := m.rewriteTask.wait(ctx); err != nil {
 			return err
@@ -82,6 +92,7 @@ func (m *Maintainer) Finish(ctx context.Context) error {
 // Close stops the work in the background, and waits for it.
 func (m *Maintainer) Close() {
 	m.orphanTask.stop()
+	m.eraser.task.stop()
 	m.rewriteTask.stop()
 	if m.rewriteTask != nil && m.rewriteTask.err == nil {
 		m.Table.Discard(context.Background(), m.background.added)

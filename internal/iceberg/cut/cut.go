@@ -13,6 +13,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
 )
@@ -101,13 +104,20 @@ func ViewOf(ctx context.Context, other *snapshot.View, state lake.State, id int6
 	if err != nil {
 		return nil, err
 	}
-	if tagged.SchemaID != nil && *tagged.SchemaID != view.Schema.ID {
-		for _, schema := range state.Metadata.Schemas() {
-			if schema.ID == *tagged.SchemaID {
-				view.Schema = schema
+	view.Schema = Schema(state.Metadata, id)
+	delete(view.Properties, lake.LoadingProperty) // No cut is made of a table that is loading.
+	return view, nil
+}
+
+// Schema is the one that a snapshot was written with, or the table's if it doesn't say.
+func Schema(metadata table.Metadata, id int64) *iceberg.Schema {
+	current := metadata.CurrentSchema()
+	if s := metadata.SnapshotByID(id); s != nil && s.SchemaID != nil && *s.SchemaID != current.ID {
+		for _, schema := range metadata.Schemas() {
+			if schema.ID == *s.SchemaID {
+				return schema
 			}
 		}
 	}
-	delete(view.Properties, lake.LoadingProperty) // No cut is made of a table that is loading.
-	return view, nil
+	return current
 }

@@ -71,7 +71,8 @@ func (d Description) Complete() bool { return len(d.Doubts) == 0 }
 // Why joins the doubts.
 func (d Description) Why() string { return strings.Join(d.Doubts, "; ") }
 
-func (d Description) expired(now time.Time) bool {
+// Expired reports whether the time is past Expires.
+func (d Description) Expired(now time.Time) bool {
 	return !d.Expires.IsZero() && !now.Before(d.Expires)
 }
 
@@ -124,8 +125,8 @@ func Tags(metadata table.Metadata) (tags map[string]Tag, err error) {
 	return tags, err
 }
 
-// removal takes a tag and its description off a table.
-func (t Tag) removal() []table.Update {
+// Removal takes a tag and its description off a table.
+func (t Tag) Removal() []table.Update {
 	updates := []table.Update{table.NewRemovePropertiesUpdate([]string{lake.CutPrefix + t.Name})}
 	if t.Snapshot != 0 {
 		updates = append(updates, table.NewRemoveSnapshotRefUpdate(t.Name))

@@ -128,7 +128,7 @@ func (g *Cuts) assemble(found []member, name string) (*Cut, error) {
 	switch {
 	case c.Name == "":
 		return nil, fmt.Errorf("%w: group %s has none named %.80q. See lakegate cut list", ErrNone, g.Name, name)
-	case c.Kind != Step && c.expired(time.Now()):
+	case c.Kind != Step && c.Expired(time.Now()):
 		return nil, fmt.Errorf("%w: %s of group %s expired at %s", ErrNone, name, g.Name, c.Expires.Format(time.RFC3339))
 	}
 	c.Doubts = nil

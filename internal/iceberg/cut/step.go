@@ -51,8 +51,8 @@ func Expiry(now time.Time, keep ...string) commit.Amendment {
 			if tag.Kind == Step {
 				steps++
 			}
-			if (tag.expired(now) || tag.Kind == Step && steps > room) && !slices.Contains(keep, tag.Name) {
-				updates = append(updates, tag.removal()...)
+			if (tag.Expired(now) || tag.Kind == Step && steps > room) && !slices.Contains(keep, tag.Name) {
+				updates = append(updates, tag.Removal()...)
 			}
 		}
 		return updates

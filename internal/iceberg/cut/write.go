@@ -143,7 +143,7 @@ func (g *Cuts) remove(ctx context.Context, found []member, name string) error {
 		return g.amend(ctx, m.name, func(metadata table.Metadata) ([]table.Update, error) {
 			tags, err := Tags(metadata)
 			if tag, has := tags[name]; has {
-				return tag.removal(), err
+				return tag.Removal(), err
 			}
 			return nil, err
 		})

@@ -64,7 +64,8 @@ type Catalog interface {
 	Create(ctx context.Context, name Name, schema *iceberg.Schema, properties iceberg.Properties) (State, error)
 	// Commit applies the updates if the table is still exactly in the base state, and returns ErrConflict if not.
 	// After ErrUnavailable the outcome is unknown. A REST catalog compares the table's identity, branches, tags, schema,
-	// partitioning and order, but not its properties: another writer's change to those alone is kept, and is no conflict.
+	// partitioning and order, but not its properties, nor new tags that the updates don't name: another writer's change to
+	// those alone is kept, and is no conflict.
 	Commit(ctx context.Context, name Name, base State, updates []table.Update) (State, error)
 	// Tables lists a namespace, in order of name.
 	Tables(ctx context.Context, namespace string) ([]Name, error)
