@@ -46,6 +46,7 @@ func contract(t *testing.T, open func(*testing.T) *lake.Lake) {
 		"racing creators":            racingCreators,
 		"schema, expiry, properties": longHistory,
 		"odd names stay text":        oddNames,
+		"tags beside the writer":     tagsBesideTheWriter,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t), open(t), newName()) })
 	}
