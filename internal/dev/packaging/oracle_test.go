@@ -31,6 +31,8 @@ func TestTheConnectorAcceptsTheOracleFiles(t *testing.T) {
 		"producer.override.batch":    "1",
 		"topic.creation.default.ttl": "1",
 
+		"provide.transaction.metadata":                           "yes",
+		"topic.creation.transactions.partitions":                 "0",
 		"value.converter.replace.null.with.default":              "never",
 		"log.mining.transaction.snapshot.boundary.mode":          "all",
 		"internal.log.mining.transaction.snapshot.boundary.mode": "every",

@@ -63,13 +63,20 @@ public class CheckOracle {
             check("value.converter.", JsonConverterConfig.configDef());
             check("producer.override.", ProducerConfig.configDef());
             check("topic.creation.default.", TopicCreationConfig.defaultGroupConfigDef());
-            for (var constant : TopicConfig.class.getFields()) {
-                if (constant.getName().endsWith("_CONFIG")) {
-                    unread.remove("topic.creation.default." + constant.get(null));
-                }
-            }
+            readTopicSettings("default");
+            String group = config.get("topic.creation.groups");
+            check("topic.creation." + group + ".", TopicCreationConfig.configDef(group, (short) 1, 1));
+            readTopicSettings(group);
             unread.forEach(key -> problems.add(key + ": unknown key"));
             return problems;
+        }
+
+        void readTopicSettings(String group) throws Exception {
+            for (var constant : TopicConfig.class.getFields()) {
+                if (constant.getName().endsWith("_CONFIG")) {
+                    unread.remove("topic.creation." + group + "." + constant.get(null));
+                }
+            }
         }
 
         void check(Field.Set fields) {
