@@ -56,7 +56,10 @@ require (
 	software.sslmate.com/src/go-pkcs12 v0.8.0
 )
 
-require filippo.io/edwards25519 v1.2.0 // indirect
+require (
+	filippo.io/edwards25519 v1.2.0 // indirect
+	github.com/robfig/cron/v3 v3.0.1 // indirect
+)
 
 require (
 	cloud.google.com/go v0.123.0 // indirect

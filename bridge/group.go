@@ -23,6 +23,8 @@ type GroupConfig struct {
 	Tables []string `yaml:"tables"`
 	// AllowIncomplete lets gold, shares and exports use a cut that isn't complete.
 	AllowIncomplete bool `yaml:"allow_incomplete"`
+	// Cuts are the named cuts that a running bridge makes by itself.
+	Cuts []CutSchedule `yaml:"cuts"`
 
 	SLA      time.Duration `yaml:"sla"`
 	Lane     lanes.Lane    `yaml:"lane"`

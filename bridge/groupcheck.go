@@ -31,6 +31,9 @@ func (c *Config) ValidateGroups() error {
 func (c *Config) checkGroup(name string) error {
 	g := c.Groups[name]
 	problems := []error{g.over(Policy{}).Validate(true)}
+	for i, schedule := range g.Cuts {
+		problems = append(problems, prefixed(fmt.Sprintf("cuts[%d]", i), schedule.validate(g.Cuts[:i])))
+	}
 	if !groupName.MatchString(name) {
 		problems = append(problems, errors.New("a group's name is 1 to 40 of a-z, 0-9 and _, and begins with a letter"))
 	}

@@ -17,6 +17,7 @@ type Evidence struct {
 	Revision int64      `json:"revision,omitempty"`
 	Doubts   []Doubt    `json:"doubts,omitempty"`
 	Unpaired []Unpaired `json:"halves,omitempty"`
+	Lapses   []Lapse    `json:"lapses,omitempty"`
 	// Overflowed is a position in the last transaction that had more unpaired creates than Unpaired holds.
 	Overflowed Position `json:"overflowed,omitzero"`
 	// Snapshot is the latest full snapshot. Covered is the Seq at which the latest complete one began.
@@ -57,6 +58,7 @@ func (e Evidence) clone() Evidence {
 
 // raise adds a doubt. Of a cause other than a column, only the latest is kept.
 func (e *Evidence) raise(d Doubt) {
+	e.openLapse(d)
 	limit, doubts := 0, []Doubt{d}
 	if d.Cause == CauseColumn {
 		limit = maxColumnDoubts - 1

@@ -76,6 +76,7 @@ func (t *Table) Seq() int64 { return t.seq }
 
 // Checkpoint returns the state to store after the last event, given the sources' cursors.
 func (t *Table) Checkpoint(cursors map[string]Cursor) Checkpoint {
+	t.evidence.closeLapse()
 	return Checkpoint{
 		Seq: t.seq, Cursors: maps.Clone(cursors), AfterDelete: slices.Clone(t.afterDelete), PendingMove: t.pendingMove, Evidence: t.evidence.clone(),
 	}

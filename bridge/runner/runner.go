@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"lakegate/bridge"
+	"lakegate/bridge/asof"
 	"lakegate/bridge/autorepair"
 	"lakegate/bridge/datadir"
 	"lakegate/bridge/kafka"
@@ -71,6 +72,7 @@ func Run(ctx context.Context, b *bridge.Bridge) error {
 	background.Go(func() { checkServers(ctx, b) })
 	background.Go(func() { warnOfUnmatched(ctx, b) })
 	background.Go(func() { heartbeat.run(ctx) })
+	background.Go(func() { asof.RunSchedules(ctx, b) })
 
 	deps := dependencies{
 		bridge: b, cluster: cluster, topics: topics, offsets: offsets, recorded: recorded,

@@ -56,6 +56,7 @@ func newRoot() *cobra.Command {
 		acceptCommand(),
 		resetCommand(),
 		retireCommand(),
+		cutCommand(),
 		goldCommand(),
 		exportCommand(),
 		shareCommand(),
