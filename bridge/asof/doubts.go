@@ -27,6 +27,8 @@ type findings struct {
 	unplaced bool
 	// setBack is how long before the time a change beyond the horizon is dated, at most.
 	setBack time.Duration
+	// quarantined has, for each partition, the Seq that its first waiting record came after.
+	quarantined map[partitionID]int64
 
 	doubts []string
 }
@@ -82,11 +84,7 @@ func (c *chooser) findDoubts(ctx context.Context, b *bridge.Bridge) error {
 	if seq, counts := silver.CountsOf(view, c.log); counts != nil {
 		trust = c.log.Evidence.Trust(seq, counts, 0)
 	}
-	quarantined, err := c.quarantined(ctx, b)
-	if err != nil {
-		return err
-	}
-	c.doubt(quarantined > 0, "the quarantine has %s that may be from before that time", textfmt.Count(quarantined, "record"))
+	c.doubt(c.quarantineTouches(), "a record in the quarantine may be from before that time")
 	c.doubtLosses(trust)
 	c.doubt(c.repairs > 0, "%s since then may concern rows that were already wrong", textfmt.Count(c.repairs, "repair"))
 	c.doubt(c.refilled, "a later snapshot or load may have rows that the log lacked then")
@@ -118,18 +116,28 @@ func (c *chooser) doubtLosses(trust change.Trust) {
 	}
 }
 
-// quarantined counts the waiting records that came before their partition had passed the horizon.
-func (c *chooser) quarantined(ctx context.Context, b *bridge.Bridge) (n int64, err error) {
+// readQuarantine must follow the reading of the log at once, since a record may move from the one to the other.
+func (c *chooser) readQuarantine(ctx context.Context, b *bridge.Bridge) error {
 	w, err := b.OpenBronze(ctx, c.table)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer w.Close()
-	err = w.Quarantined(ctx, func(bad *change.Bad) error {
-		if p := c.partitions[partitionOf(bad.Location)]; p == nil || p.passed == 0 || bad.After < p.passed {
-			n++
+	c.quarantined = map[partitionID]int64{}
+	return w.Quarantined(ctx, func(bad *change.Bad) error {
+		if _, known := c.quarantined[partitionOf(bad.Location)]; !known {
+			c.quarantined[partitionOf(bad.Location)] = bad.After
 		}
 		return nil
 	})
-	return n, err
+}
+
+// quarantineTouches reports whether a waiting record came before its partition had passed the horizon.
+func (c *chooser) quarantineTouches() bool {
+	for id, after := range c.quarantined {
+		if p := c.partitions[id]; p == nil || p.passed == 0 || after < p.passed {
+			return true
+		}
+	}
+	return false
 }

@@ -88,6 +88,11 @@ func (s *survey) prove(passed progress.Passed, cuts []*cut.Cut, at time.Time) er
 // choose finds the horizon in all the logs, and then each member's events.
 func (s *survey) choose(ctx context.Context) error {
 	for _, m := range s.members {
+		if err := m.readQuarantine(ctx, s.bridge); err != nil {
+			return err
+		}
+	}
+	for _, m := range s.members {
 		if err := s.findHorizon(ctx, m.log); err != nil {
 			return err
 		}

@@ -20,8 +20,11 @@ func cutCommand() *cobra.Command {
 		Use:     "cut",
 		Short:   "Keep a group's tables as they are now, or as the source had them at a time",
 		Example: "  lakegate cut create orders close_2026 --at 2026-12-31T23:59:59+01:00\n  lakegate cut list",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return usagef("say what to do: create, list or delete") },
 	}
-	return asGroup(cmd, cutCreateCommand(), cutListCommand(), cutDeleteCommand())
+	cmd.AddCommand(cutCreateCommand(), cutListCommand(), cutDeleteCommand())
+	return cmd
 }
 
 func cutCreateCommand() *cobra.Command {
@@ -151,7 +154,7 @@ func cutsText(reports []cutReport) string {
 	for _, c := range reports {
 		state := "complete"
 		if !c.Complete {
-			state = "incomplete: " + textfmt.Printable(c.Why())
+			state = "incomplete: " + c.Why()
 		}
 		if c.Kind == cut.Step { // the latest outlasts its time
 			c.Expires = time.Time{}
