@@ -30,6 +30,7 @@ require (
 	github.com/klauspost/compress v1.20.3
 	github.com/magiconair/properties v1.18.13
 	github.com/prometheus/client_golang v1.16.0
+	github.com/robfig/cron/v3 v3.0.1
 	github.com/rogpeppe/go-internal v1.16.0
 	github.com/schollz/progressbar/v3 v3.19.1
 	github.com/sijms/go-ora/v2 v2.9.0
@@ -56,10 +57,7 @@ require (
 	software.sslmate.com/src/go-pkcs12 v0.8.0
 )
 
-require (
-	filippo.io/edwards25519 v1.2.0 // indirect
-	github.com/robfig/cron/v3 v3.0.1 // indirect
-)
+require filippo.io/edwards25519 v1.2.0 // indirect
 
 require (
 	cloud.google.com/go v0.123.0 // indirect
