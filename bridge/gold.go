@@ -30,10 +30,14 @@ func (b *Bridge) OpenGold(ctx context.Context) (*gold.Builder, error) {
 		return nil, err
 	}
 	builder, err := gold.Open(ctx, b.Config.Gold, b.Config.Trino, opened)
-	if err == nil && b.HasPostgres() {
+	if err != nil {
+		return nil, err
+	}
+	builder.GroupOf = b.Config.CutGroupOf
+	if b.HasPostgres() {
 		builder.TrackA = b.findOnTrackA
 	}
-	return builder, err
+	return builder, nil
 }
 
 // findOnTrackA is a gold.TrackA.
@@ -48,7 +52,7 @@ func (b *Bridge) findOnTrackA(ctx context.Context, name lake.Name) (*gold.TrackA
 		if schema != nil {
 			// A table that is being backfilled lacks rows, as one that is loading does.
 			_, backfilling := checkpoint.Cursors[BackfillCursor]
-			return &gold.TrackATable{Seq: checkpoint.Seq, Loading: backfilling || checkpoint.Evidence.Loading(checkpoint.Seq)}, nil
+			return &gold.TrackATable{Seq: checkpoint.Seq, Loading: backfilling || checkpoint.Evidence.Loading(checkpoint.Seq), Group: b.Config.GroupOf(short)}, nil
 		}
 	}
 	return nil, nil

@@ -12,6 +12,7 @@ import (
 	"lakegate/bridge/trinomerge/staging"
 	"lakegate/catalogs/connect"
 	"lakegate/internal/iceberg/commit"
+	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 )
 
@@ -22,7 +23,7 @@ const maxSnapshots = 5
 type State string
 
 // The states. A busy model is being built by another round or replica, or needs one that is.
-// A waiting one reads a table that is loading, or a model that does.
+// A waiting one reads a table that is loading or whose group has no cut yet, or a model that waits.
 const (
 	Built     State = "built"
 	Unchanged State = "unchanged"
@@ -59,6 +60,8 @@ type Options struct {
 type Builder struct {
 	// TrackA may be set before the first round. Without it, Track A's tables are taken for any other catalog's.
 	TrackA TrackA
+	// GroupOf may be set before the first round. Without it no table is in a group.
+	GroupOf func(lake.Name) (cut.Group, bool)
 
 	config Config
 	trino  *staging.Trino
@@ -67,6 +70,9 @@ type Builder struct {
 	mu      sync.Mutex
 	sources map[lake.Name]*source
 	models  map[lake.Name]*modelCache
+	groups  map[string]*group
+	// claimed has the models of the families that a round has yet to bring to its cut.
+	claimed map[lake.Name]bool
 }
 
 // modelCache is what is remembered of a model between rounds. It belongs to the round that holds its lock.
@@ -89,7 +95,8 @@ func Open(ctx context.Context, config Config, cluster connect.TrinoConfig, opene
 	}
 	return &Builder{
 		config: config, trino: trino, slots: make(chan struct{}, cmp.Or(config.Workers, defaultWorkers)),
-		sources: map[lake.Name]*source{}, models: map[lake.Name]*modelCache{},
+		sources: map[lake.Name]*source{}, models: map[lake.Name]*modelCache{}, groups: map[string]*group{}, claimed: map[lake.Name]bool{},
+		GroupOf: func(lake.Name) (cut.Group, bool) { return cut.Group{}, false },
 	}, nil
 }
 
@@ -120,9 +127,11 @@ func (k *Builder) Round(ctx context.Context, models []*Model, o Options) []Outco
 		o.Building = func(*Model) {}
 	}
 	outcomes, runs := make([]Outcome, len(models)), map[*Model]func() Outcome{}
+	families := k.families(models)
 	for _, m := range models {
 		runs[m] = sync.OnceValue(func() Outcome {
-			outcome := k.run(ctx, m, runs, o)
+			outcome := k.run(ctx, m, families[m], runs, o)
+			families[m].finish(ctx, m.Name)
 			if o.Done != nil {
 				o.Done(outcome)
 			}
@@ -137,10 +146,10 @@ func (k *Builder) Round(ctx context.Context, models []*Model, o Options) []Outco
 	return outcomes
 }
 
-func (k *Builder) run(ctx context.Context, m *Model, runs map[*Model]func() Outcome, o Options) Outcome {
+func (k *Builder) run(ctx context.Context, m *Model, f *family, runs map[*Model]func() Outcome, o Options) Outcome {
 	failed := func(err error) Outcome {
 		outcome := Outcome{Model: m, State: Failed, Err: fmt.Errorf("%s: %w", m.File, err)}
-		if errors.Is(err, ErrLoading) {
+		if errors.Is(err, ErrLoading) || errors.Is(err, cut.ErrNone) {
 			outcome.State = Waiting
 		}
 		return outcome
@@ -148,12 +157,15 @@ func (k *Builder) run(ctx context.Context, m *Model, runs map[*Model]func() Outc
 	if m.problem != nil {
 		return failed(change.Stop{Cause: m.problem})
 	}
+	if f != nil && f.busy {
+		return Outcome{Model: m, State: Busy}
+	}
 	for _, need := range m.needs {
-		switch runs[need]().State {
+		switch outcome := runs[need](); outcome.State {
 		case Failed:
 			return failed(fmt.Errorf("it waits for %s, which has failed", need.Name))
 		case Waiting:
-			return failed(fmt.Errorf("it waits for %s, whose input %w", need.Name, ErrLoading))
+			return failed(fmt.Errorf("it waits for %s: %w", need.Name, outcome.Err))
 		case Busy:
 			return Outcome{Model: m, State: Busy}
 		}
@@ -169,7 +181,7 @@ func (k *Builder) run(ctx context.Context, m *Model, runs map[*Model]func() Outc
 	began, timeout := time.Now(), cmp.Or(k.config.Timeout, defaultTimeout)
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	state, rows, err := k.update(limited, m, cache, o)
+	state, rows, err := k.update(limited, m, f, cache, o)
 	switch {
 	case err == nil:
 		return Outcome{Model: m, State: state, Rows: rows, Took: time.Since(began)}
@@ -181,8 +193,16 @@ func (k *Builder) run(ctx context.Context, m *Model, runs map[*Model]func() Outc
 	return failed(err)
 }
 
-func (k *Builder) update(ctx context.Context, m *Model, cache *modelCache, o Options) (state State, rows int64, err error) {
-	in, err := k.find(ctx, m, cache)
+func (k *Builder) update(ctx context.Context, m *Model, f *family, cache *modelCache, o Options) (state State, rows int64, err error) {
+	if m.View {
+		f = nil // A view outlasts any cut.
+	}
+	if f != nil {
+		if m, err = m.inlined(k.trino.Config.LakeCatalog(), func(view *Model) bool { return f.models[view.Name] != nil }); err != nil {
+			return Failed, 0, err
+		}
+	}
+	in, err := k.find(ctx, m, f, cache)
 	switch {
 	case err != nil:
 		return Failed, 0, err

@@ -5,8 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
+
+	"lakegate/internal/pattern"
 )
 
 // Config is the section `gold`.
@@ -20,6 +25,8 @@ type Config struct {
 	Timeout time.Duration `yaml:"timeout"`
 	// Workers is how many models build at once.
 	Workers int `yaml:"workers"`
+	// IgnoreCuts are the models, or patterns, that read a group's tables as they are now.
+	IgnoreCuts []string `yaml:"ignore_cuts"`
 }
 
 const (
@@ -39,7 +46,7 @@ func (c Config) Schema() string { return cmp.Or(c.Namespace, "gold") }
 
 // Validate reports every problem. An empty section has none.
 func (c Config) Validate(hasTrino bool) error {
-	if c == (Config{}) {
+	if reflect.ValueOf(c).IsZero() {
 		return nil
 	}
 	var problems []error
@@ -59,6 +66,10 @@ func (c Config) Validate(hasTrino bool) error {
 		problems = append(problems, fmt.Errorf("gold.workers is %d: choose 1 to %d", c.Workers, maxWorkers))
 	}
 	return errors.Join(problems...)
+}
+
+func (c Config) ignoresCuts(m *Model) bool {
+	return slices.ContainsFunc(c.IgnoreCuts, func(entry string) bool { return pattern.Match(strings.ToLower(entry), m.Name.Table) })
 }
 
 // Every is the time between two rounds.

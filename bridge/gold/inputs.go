@@ -1,13 +1,11 @@
 package gold
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"lakegate/bridge/trinomerge/staging"
@@ -15,6 +13,7 @@ import (
 	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/sqlquote"
+	"lakegate/internal/sqltables"
 )
 
 func digest(parts ...string) string {
@@ -34,6 +33,12 @@ func (r relation) quoted() string {
 // inputs is all that a model reads.
 type inputs struct {
 	model *Model
+	// family is set for a table that is built at a cut.
+	family *family
+	// members has the version of each group's table that the model is made of, directly or through other models.
+	members map[string]string
+	// opaque are the quoted names that may be views.
+	opaque []string
 	// tables are those in the lake.
 	tables map[lake.Name]observation
 	// views are lakegate's, with their full names.
@@ -48,31 +53,38 @@ type inputs struct {
 
 // query is the model's, with each of lakegate's views in the catalog that holds it, and each table that has been checked at that snapshot.
 func (in *inputs) query(trino *staging.Trino) string {
-	return rewrite(in.model.sql, in.model.references, func(r reference) string {
-		if !r.in(trino.Config.LakeCatalog()) || r.fixed {
+	return sqltables.Rewrite(in.model.sql, in.model.references, func(r reference) string {
+		name, ours := inLake(r.Name, trino.Config.LakeCatalog())
+		if !ours || r.Fixed {
 			return ""
 		}
-		if checked := in.tables[r.name].Snapshot; checked != 0 {
-			return trino.Pinned(r.name, checked)
+		if checked := in.tables[name].Snapshot; checked != 0 {
+			return trino.Pinned(name, checked)
 		}
-		return in.views[r.name]
+		return in.views[name]
 	})
 }
 
 // find works out a model's inputs: from its text, and from Trino's plan, which sees through views.
-func (k *Builder) find(ctx context.Context, m *Model, cache *modelCache) (*inputs, error) {
-	in := &inputs{model: m, tables: map[lake.Name]observation{}, views: map[lake.Name]string{}, definitions: digest(m.sql)}
+func (k *Builder) find(ctx context.Context, m *Model, f *family, cache *modelCache) (*inputs, error) {
+	in := &inputs{
+		model: m, family: f, members: map[string]string{}, tables: map[lake.Name]observation{}, views: map[lake.Name]string{}, definitions: digest(m.sql),
+	}
 	catalog, fixed := k.trino.Config.LakeCatalog(), map[lake.Name]bool{}
 	for _, r := range m.references {
-		switch {
-		case !r.in(catalog):
-			in.indirect = true
-		case r.fixed:
-			fixed[r.name] = true
+		var err error
+		switch name, ours := inLake(r.Name, catalog); {
+		case !ours:
+			in.indirect, in.opaque = true, append(in.opaque, relation{r.Catalog, name}.quoted())
+		case r.Fixed:
+			fixed[name] = true
+		case f != nil && f.binds(name):
+			err = f.findAtCut(ctx, in, name)
 		default:
-			if err := k.findInLake(ctx, in, r.name); err != nil {
-				return nil, err
-			}
+			err = k.findInLake(ctx, in, name)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	// What a view reads may change at any time. For tables alone, Trino is asked once.
@@ -83,7 +95,13 @@ func (k *Builder) find(ctx context.Context, m *Model, cache *modelCache) (*input
 		}
 		cache.planned, cache.read = query, read
 	}
+	if err := k.checkViews(ctx, in, cache.read); err != nil {
+		return nil, err
+	}
 	for _, r := range cache.read {
+		if r.catalog == catalog {
+			r.name.Table, _, _ = strings.Cut(r.name.Table, "$") // as in t$snapshots
+		}
 		if _, named := in.tables[r.name]; r.catalog == catalog && (named || fixed[r.name] && !in.indirect) {
 			continue
 		}
@@ -114,37 +132,24 @@ func (k *Builder) findInLake(ctx context.Context, in *inputs, name lake.Name) er
 	if definition != "" || errors.Is(err, commit.ErrForeign) {
 		in.views[name], in.definitions, err = k.trino.ViewName(name), digest(in.definitions, definition), nil
 	}
+	in.opaque = append(in.opaque, cmp.Or(in.views[name], k.trino.Config.Table(name)))
 	return err
 }
 
 // plan asks Trino which tables a query reads.
 func (k *Builder) plan(ctx context.Context, query string) ([]relation, error) {
 	var text string
-	if err := k.trino.Row(ctx, "EXPLAIN (TYPE IO, FORMAT JSON) "+query, &text); connect.TrinoErrorName(err) == "MISSING_SCHEMA_NAME" {
+	if err := k.trino.Row(ctx, sqltables.Explain+query, &text); connect.TrinoErrorName(err) == "MISSING_SCHEMA_NAME" {
 		return nil, fmt.Errorf("%w. Name each table with its schema, as in silver.orders_tab_dedup or %s.other_model", err, k.config.Schema())
 	} else if err != nil {
 		return nil, err
 	}
-	var plan struct {
-		InputTableColumnInfos []struct {
-			Table struct {
-				Catalog     string
-				SchemaTable struct{ Schema, Table string }
-			}
-		}
+	names, err := sqltables.Planned(text)
+	read := make([]relation, len(names))
+	for i, name := range names {
+		read[i] = relation{name.Catalog, lake.Name{Namespace: name.Schema, Table: name.Table}}
 	}
-	if err := json.Unmarshal([]byte(text), &plan); err != nil {
-		return nil, fmt.Errorf("reading Trino's plan: %w", err)
-	}
-	read := map[relation]bool{}
-	for _, input := range plan.InputTableColumnInfos {
-		r := relation{input.Table.Catalog, lake.Name{Namespace: input.Table.SchemaTable.Schema, Table: input.Table.SchemaTable.Table}}
-		if r.catalog == k.trino.Config.LakeCatalog() {
-			r.name.Table, _, _ = strings.Cut(r.name.Table, "$") // as in t$snapshots
-		}
-		read[r] = true
-	}
-	return slices.Collect(maps.Keys(read)), nil
+	return read, err
 }
 
 // versions returns each input's, by its name.
@@ -154,7 +159,7 @@ func (k *Builder) versions(ctx context.Context, in *inputs) (map[string]observat
 		versions[name.String()] = r
 	}
 	for _, r := range in.outside {
-		version, err := k.fingerprint(ctx, r)
+		version, err := k.fingerprint(ctx, in.model, r)
 		if err != nil {
 			return nil, err
 		}

@@ -65,7 +65,8 @@ func Read(config Config, catalog string) ([]*Model, error) {
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		m := byName[name]
 		for _, r := range m.references {
-			if other := byName[r.name.Table]; other != nil && other.Name == r.name && r.in(catalog) && !slices.Contains(m.needs, other) {
+			read, ours := inLake(r.Name, catalog)
+			if other := byName[read.Table]; other != nil && other.Name == read && ours && !slices.Contains(m.needs, other) {
 				m.needs = append(m.needs, other)
 			}
 		}

@@ -15,6 +15,8 @@ type TrackATable struct {
 	// Seq is that of its last event, which a replay from the quarantine raises too.
 	Seq     int64
 	Loading bool
+	// Group is empty for a table that is in none.
+	Group string
 }
 
 // TrackA finds a table, by its own name or its view's. It returns nil for one that isn't Track A's.
@@ -22,7 +24,7 @@ type TrackA func(context.Context, lake.Name) (*TrackATable, error)
 
 // fingerprint changes with the rows of a table that has no snapshots. For a Track A table it is the bridge's Seq plus sums
 // that PostgreSQL computes, which reveal a manual change or a standby that is catching up. Any other table is read whole.
-func (k *Builder) fingerprint(ctx context.Context, r relation) (string, error) {
+func (k *Builder) fingerprint(ctx context.Context, m *Model, r relation) (string, error) {
 	columns, err := k.trino.Columns(ctx, r.quoted())
 	if err != nil {
 		return "", err
@@ -33,6 +35,9 @@ func (k *Builder) fingerprint(ctx context.Context, r relation) (string, error) {
 		if ours, err = k.TrackA(ctx, r.name); err != nil {
 			return "", err
 		}
+	}
+	if ours != nil && ours.Group != "" && !k.config.ignoresCuts(m) {
+		return "", errUnpinned(m, fmt.Sprintf("%s.%s of group %s on Track A", r.catalog, r.name, ours.Group))
 	}
 	if ours != nil && ours.Loading {
 		return "", fmt.Errorf("%s.%s %w", r.catalog, r.name, ErrLoading)

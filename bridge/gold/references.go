@@ -3,26 +3,25 @@ package gold
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/sqllex"
+	"lakegate/internal/sqlquote"
+	"lakegate/internal/sqltables"
 )
 
-// reference is a schema-qualified table or view name in a query.
-type reference struct {
-	// catalog is empty if the query leaves it out.
-	catalog    string
-	name       lake.Name
-	start, end int
-	// fixed is set if the query itself asks for a snapshot or a time.
-	fixed bool
+type reference = sqltables.Reference
+
+// inLake gives a name as the lake has it, and reports whether it is in the lake's catalog.
+func inLake(name sqltables.Name, catalog string) (lake.Name, bool) {
+	return lake.Name{Namespace: name.Schema, Table: name.Table}, name.Catalog == "" || name.Catalog == catalog
 }
 
-func (r reference) in(catalog string) bool { return r.catalog == "" || r.catalog == catalog }
-
 // parse checks that a file's text is one query, and returns it without a closing semicolon, and what it reads.
+// A name without a schema is left out, since Trino refuses it.
 func parse(text string) (string, []reference, error) {
 	tokens, err := sqllex.Tokens(strings.TrimRightFunc(text, unicode.IsSpace))
 	if err != nil {
@@ -42,74 +41,51 @@ func parse(text string) (string, []reference, error) {
 			return "", nil, fmt.Errorf("line %d: more follows this semicolon, and a file holds one query", t.Line(text))
 		}
 	}
-	return text[:tokens[len(tokens)-1].End()], references(tokens), nil
+	return text[:tokens[len(tokens)-1].End()], slices.DeleteFunc(sqltables.Find(tokens), func(r reference) bool { return r.Schema == "" }), nil
 }
 
-// level is what is known within one pair of brackets.
-type level struct {
-	// selects tells a query's FROM from that in extract(day FROM x).
-	selects, inFrom bool
-}
-
-// references finds the qualified names that stand where a table may: after FROM, JOIN or TABLE, or a comma of a FROM.
-func references(tokens []sqllex.Token) (found []reference) {
-	levels, expected := []level{{}}, false
-	for i, t := range tokens {
-		here, wasExpected := &levels[len(levels)-1], expected
-		expected = false
-		switch {
-		case i > 0 && tokens[i-1].Is("."):
-		case t.Is("(", "["):
-			expected = wasExpected
-			levels = append(levels, level{inFrom: wasExpected})
-		case t.Is(")", "]") && len(levels) > 1:
-			levels = levels[:len(levels)-1]
-		case t.Is("SELECT"):
-			*here = level{selects: true}
-		case t.Is("FROM") && here.selects && !tokens[i-1].Is("DISTINCT"):
-			here.inFrom, expected = true, true
-		case t.Is("JOIN", "TABLE"), t.Is(",") && here.inFrom:
-			expected = true
-		case t.Is("WHERE", "GROUP", "HAVING", "ORDER", "UNION", "INTERSECT", "EXCEPT", "VALUES", "WITH") && !isOrdinality(tokens[i:]):
-			here.inFrom = false
-		case wasExpected:
-			if r, ok := referenceAt(tokens[i:]); ok {
-				found = append(found, r)
-			}
+// inlined returns the model with the query of each chosen view in place of that view's name, so that its tables can be pinned.
+func (m *Model) inlined(catalog string, chosen func(*Model) bool) (*Model, error) {
+	var problem error
+	size := len(m.sql)
+	sql := sqltables.Rewrite(m.sql, m.references, func(r reference) string {
+		name, ours := inLake(r.Name, catalog)
+		at := slices.IndexFunc(m.needs, func(need *Model) bool { return need.Name == name && need.View && chosen(need) })
+		if !ours || r.Fixed || at < 0 || problem != nil {
+			return ""
 		}
+		view, err := m.needs[at].inlined(catalog, chosen)
+		if err != nil {
+			problem = err
+			return ""
+		}
+		size += len(view.sql)
+		if size > maxQueryBytes {
+			problem = fmt.Errorf("with the views that it reads it is longer than %d bytes: make tables of some of them", maxQueryBytes)
+		}
+		if r.Aliased {
+			return "(" + oneLine(view.sql) + ")"
+		}
+		return "(" + oneLine(view.sql) + ") " + sqlquote.Name(name.Table)
+	})
+	if problem != nil {
+		return nil, problem
 	}
-	return found
+	whole := *m
+	whole.sql, whole.references, problem = parse(sql)
+	return &whole, problem
 }
 
-func isOrdinality(tokens []sqllex.Token) bool { return len(tokens) > 1 && tokens[1].Is("ORDINALITY") }
-
-func referenceAt(tokens []sqllex.Token) (reference, bool) {
-	n := 1
-	for n+1 < len(tokens) && tokens[n].Is(".") && tokens[n+1].IsName() {
-		n += 2
-	}
-	if !tokens[0].IsName() || n != 3 && n != 5 || n < len(tokens) && tokens[n].Is("(") { // the last is a function
-		return reference{}, false
-	}
-	r := reference{
-		name: lake.Name{Namespace: tokens[n-3].Name(), Table: tokens[n-1].Name()}, start: tokens[0].Start, end: tokens[n-1].End(),
-		fixed: n < len(tokens) && tokens[n].Is("FOR"),
-	}
-	if n == 5 {
-		r.catalog = tokens[0].Name()
-	}
-	return r, true
-}
-
-// rewrite substitutes what replace returns for each reference, unless that is empty.
-func rewrite(sql string, references []reference, replace func(reference) string) string {
+// oneLine drops a query's comments and line breaks, so that the lines of the query around it keep their numbers.
+func oneLine(sql string) string {
 	var text strings.Builder
-	at := 0
-	for _, r := range references {
-		if replacement := replace(r); replacement != "" {
-			text.WriteString(sql[at:r.start] + replacement)
-			at = r.end
+	l, end := sqllex.New(sql), 0
+	for token := l.Next(); token.Text != ""; token = l.Next() {
+		if token.Start > end {
+			text.WriteByte(' ')
 		}
+		text.WriteString(token.Text)
+		end = token.End()
 	}
-	return text.String() + sql[at:]
+	return text.String()
 }

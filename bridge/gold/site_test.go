@@ -3,6 +3,7 @@
 package gold_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"lakegate/catalogs/connect"
 	"lakegate/internal/dev/stack/stacktest"
 	"lakegate/internal/iceberg/commit"
+	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/laketest"
 )
@@ -76,7 +78,7 @@ func (s *site) round(o gold.Options, want map[string]string) {
 			require.NoError(s.t, outcome.Err, name)
 			require.Equal(s.t, state, outcome.State, name)
 		case gold.Waiting:
-			require.ErrorIs(s.t, outcome.Err, gold.ErrLoading, name)
+			require.True(s.t, errors.Is(outcome.Err, gold.ErrLoading) || errors.Is(outcome.Err, cut.ErrNone), "%s: %v", name, outcome.Err)
 			require.Equal(s.t, state, outcome.State, name)
 		default:
 			require.ErrorContains(s.t, outcome.Err, s.expand(want[name]), name)

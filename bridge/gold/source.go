@@ -24,6 +24,8 @@ type source struct {
 	// probed is the last snapshot of one of lakegate's tables that was probed, and altered what that showed.
 	probed  int64
 	altered bool
+	// lastCut is the table in the last cut that was read.
+	lastCut *snapshot.View
 }
 
 // observation is a source's state at one moment.
@@ -34,6 +36,8 @@ type observation struct {
 	Snapshot int64 `json:"snapshot,omitempty"`
 
 	view *snapshot.View
+	// atCut is set if Snapshot was chosen by a cut, and needs no further check.
+	atCut bool
 }
 
 // observe costs one query if nothing has changed.

@@ -24,12 +24,15 @@ type checkpoint struct {
 	Format int                    `json:"format"`
 	Model  string                 `json:"model"`
 	Inputs map[string]observation `json:"inputs"`
-	Began  time.Time              `json:"began"`
-	Took   time.Duration          `json:"took_ns"`
+	// Members has the version of each group's table that it is made of, directly or through other models.
+	Members map[string]string `json:"members,omitempty"`
+	Began   time.Time         `json:"began"`
+	Took    time.Duration     `json:"took_ns"`
 }
 
 func (c *checkpoint) equal(other *checkpoint) bool {
-	return c.Model == other.Model && maps.EqualFunc(c.Inputs, other.Inputs, func(a, b observation) bool { return a.Version == b.Version })
+	return c.Model == other.Model && maps.Equal(c.Members, other.Members) &&
+		maps.EqualFunc(c.Inputs, other.Inputs, func(a, b observation) bool { return a.Version == b.Version })
 }
 
 // open returns a model's table, or nil if there is none, and its checkpoint.
@@ -74,15 +77,18 @@ func (k *Builder) updateTable(ctx context.Context, in *inputs, cache *modelCache
 	}
 	cache.removeOrphans(ctx, table)
 	// The versions are taken before the build, so that a change during it brings another.
-	next := checkpoint{Format: change.Format, Model: in.definitions, Began: time.Now().UTC()}
+	next := checkpoint{Format: change.Format, Model: in.definitions, Members: in.members, Began: time.Now().UTC()}
 	next.Inputs, err = k.versions(ctx, in)
-	if err != nil || intact && !o.Force && next.equal(&stored) {
+	if err != nil || intact && !o.Force && (next.equal(&stored) || in.family.overtaken(stored, next)) {
 		return Unchanged, 0, err
 	}
 	if taken, err := k.taken(ctx, m, stored, o); err != nil || taken {
 		return Busy, 0, err
 	}
 	if err := k.check(ctx, in, stored, next); err != nil {
+		return Failed, 0, err
+	}
+	if err := in.family.beginBuild(ctx, m.Name); err != nil {
 		return Failed, 0, err
 	}
 	o.Building(m)
@@ -119,7 +125,10 @@ func (k *Builder) taken(ctx context.Context, m *Model, stored checkpoint, o Opti
 
 // check settles on a sound snapshot of each input, and notes it in the next checkpoint.
 func (k *Builder) check(ctx context.Context, in *inputs, stored, next checkpoint) error {
-	for name := range in.tables {
+	for name, found := range in.tables {
+		if found.atCut {
+			continue
+		}
 		checked, err := k.source(name).check(ctx, stored.Inputs[name.String()].Snapshot)
 		if err == nil && in.indirect && checked.Snapshot != checked.view.ID {
 			err = errAltered(name)
@@ -135,7 +144,7 @@ func (k *Builder) check(ctx context.Context, in *inputs, stored, next checkpoint
 // checkAgain verifies, after the build, the inputs that the query couldn't be pinned to a snapshot of.
 func (k *Builder) checkAgain(ctx context.Context, in *inputs) error {
 	for name, before := range in.tables {
-		if in.indirect || before.Snapshot == 0 {
+		if !before.atCut && (in.indirect || before.Snapshot == 0) {
 			if err := k.source(name).checkSince(ctx, before); err != nil {
 				return err
 			}

@@ -9,27 +9,22 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestReferencesAreFoundWhereTablesStand(t *testing.T) {
-	// Each name that is a table's has a counterpart in angle brackets on the right.
-	for sql, want := range map[string]string{
-		`SELECT o.id FROM s.a o JOIN S."B ""x""" b ON o.id = b.id, lake.s.c`:                `SELECT o.id FROM <s.a> o JOIN <s.b "x"> b ON o.id = b.id, <s.c>`,
-		`SELECT extract(day FROM o.at), o.a IS DISTINCT FROM o.b, o.c FROM s.a o`:           `SELECT extract(day FROM o.at), o.a IS DISTINCT FROM o.b, o.c FROM <s.a> o`,
-		"SELECT 'FROM s.x' -- FROM s.y\nFROM /* s.z */ s . a; -- done\n":                    "SELECT 'FROM s.x' -- FROM s.y\nFROM /* s.z */ <s.a>",
-		`WITH w AS (SELECT 1 FROM s.a), v AS (TABLE s.b) SELECT 1 FROM w, (s.c JOIN s.d d)`: `WITH w AS (SELECT 1 FROM <s.a>), v AS (TABLE <s.b>) SELECT 1 FROM w, (<s.c> JOIN <s.d> d)`,
-		`SELECT 1 FROM s.a a, UNNEST(a.x, a.y) WITH ORDINALITY u, s.b GROUP BY a.x, a.y`:    `SELECT 1 FROM <s.a> a, UNNEST(a.x, a.y) WITH ORDINALITY u, <s.b> GROUP BY a.x, a.y`,
-		`SELECT 1 FROM s.a a JOIN s.b b ON a.x IN (b.x, b.y) AND ARRAY[a.x, a.y] = b.z`:     `SELECT 1 FROM <s.a> a JOIN <s.b> b ON a.x IN (b.x, b.y) AND ARRAY[a.x, a.y] = b.z`,
-		`SELECT 1 FROM (SELECT a.x, a.y FROM s.a a ORDER BY a.x, a.y), TABLE(s.f(1))`:       `SELECT 1 FROM (SELECT a.x, a.y FROM <s.a> a ORDER BY a.x, a.y), TABLE(s.f(1))`,
-		`SELECT 1 FROM s.a FOR VERSION AS OF 7 WHERE x IN (SELECT b.x FROM s.b b)`:          `SELECT 1 FROM s.a FOR VERSION AS OF 7 WHERE x IN (SELECT b.x FROM <s.b> b)`,
+func TestAViewIsWrittenIntoItsReaderOnOneLine(t *testing.T) {
+	dir := t.TempDir()
+	for name, sql := range map[string]string{
+		"inner.view.sql": "SELECT 1.5e-1 AS x -- a remark\nFROM s.a WHERE y >= 'two  spaces';",
+		"outer.view.sql": "SELECT inner.x\nFROM gold.inner",
+		"plain.view.sql": "SELECT 1",
+		"z.sql":          "SELECT *\nFROM gold.outer o,\ngold.plain",
 	} {
-		query, found, err := parse(sql)
-		require.NoError(t, err)
-		require.Equal(t, want, rewrite(query, found, func(r reference) string {
-			if r.fixed {
-				return ""
-			}
-			return "<" + r.name.String() + ">"
-		}))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(sql), 0o600))
 	}
+	models, err := Read(Config{Dir: dir}, "lake")
+	require.NoError(t, err)
+	whole, err := models[3].inlined("lake", func(m *Model) bool { return m.Name.Table != "plain" })
+	require.NoError(t, err)
+	require.Equal(t, "SELECT *\nFROM (SELECT inner.x FROM (SELECT 1.5e-1 AS x FROM s.a WHERE y >= 'two  spaces') \"inner\") o,\ngold.plain", whole.sql)
+	require.Len(t, whole.references, 2)
 }
 
 func TestFaultyFilesAreNamed(t *testing.T) {
