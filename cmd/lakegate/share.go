@@ -47,6 +47,8 @@ Without TLS it listens on loopback only. For several recipients, put shares in t
 	flags.DurationVar(&f.Share.Every, "every", share.DefaultEvery, "how often to check a table for changes, as a `DURATION`")
 	flags.DurationVar(&f.Share.URLLifetime, "url-lifetime", 0, "how long a file's signed URL works, as a `DURATION` (default 1h)")
 	flags.TextVar(&f.Share.CacheBytes, "cache-bytes", f.Share.CacheBytes, "the `SIZE` that rewritten files may take on disk")
+	flags.StringVar(&f.Share.Cut, "cut", "", "serve the cut of this `NAME`, and not the latest")
+	flags.DurationVar(&f.Share.Hold, "hold", share.DefaultHold, "how long a reader may be silent and stay on its cut, as a `DURATION`")
 	flags.BoolVar(&f.Share.InPlace, "in-place", false, "serve other engines' clean files from the lake too: promise that they stay for retention.grace")
 	cobra.CheckErr(cmd.MarkFlagRequired("profile"))
 	return cmd

@@ -25,22 +25,24 @@ const (
 	longestPause = 10 * time.Minute
 )
 
-// follow advances the table until ctx ends.
-func (t *table) follow(ctx context.Context, from *source) {
+// follow repeats the step of a lone table, or of a group's tables, until ctx ends.
+func follow(ctx context.Context, from *source, step func(context.Context, *source) error, tables ...*table) {
 	for first := true; ; first = false {
 		started := time.Now()
-		err := t.step(ctx, from)
+		err := step(ctx, from)
 		if first {
-			close(t.tried)
+			for _, t := range tables {
+				close(t.tried)
+			}
 		}
-		pause := t.share.Every
+		pause := tables[0].share.Every
 		if errors.Is(err, lake.ErrUnavailable) {
 			pause = min(pause, outageRetry)
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-t.repair:
+		case <-tables[0].repair:
 		case <-time.After(max(pause, min(time.Since(started), longestPause))):
 		}
 	}
@@ -49,7 +51,11 @@ func (t *table) follow(ctx context.Context, from *source) {
 // step is one advance. Unused pieces are evicted before and after it.
 func (t *table) step(ctx context.Context, from *source) error {
 	t.evict()
-	err := t.advance(ctx, from)
+	return t.finish(ctx, t.advance(ctx, from))
+}
+
+// finish records the outcome of an advance.
+func (t *table) finish(ctx context.Context, err error) error {
 	if errors.Is(err, diskspace.ErrFull) {
 		t.retained = nil
 	}
@@ -64,12 +70,15 @@ func (t *table) step(ctx context.Context, from *source) error {
 		slog.Info("share: the table doesn't exist yet, and is served once it does", "table", t.String(), "source", t.source.String())
 	case errors.Is(err, preflight.ErrLoading):
 		slog.Info("share: the table is loading, and advances once it is complete", "table", t.String(), "source", t.source.String())
+	case errors.Is(err, errNoCutYet):
+		slog.Info("share: the table advances once its group has a cut", "table", t.String(), "group", t.group.Name)
 	default:
 		slog.Error("share: the table can't advance, and recipients see no newer rows", "table", t.String(), "error", err)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.problem, t.dropped = err, errors.Is(err, lake.ErrNoTable) || (t.dropped && err != nil && t.newest() != nil)
+	failed := err != nil && !errors.Is(err, errBehind)
+	t.problem, t.dropped = err, errors.Is(err, lake.ErrNoTable) || errors.Is(err, errCutGone) || (t.dropped && failed && t.newest() != nil)
 	return err
 }
 
@@ -94,15 +103,6 @@ func (t *table) advance(ctx context.Context, from *source) error {
 	if err != nil {
 		return err
 	}
-	err = preflight.Check(ctx, view, func() (int64, error) {
-		if newest := t.newest(); newest != nil && newest.UUID == view.UUID {
-			return newest.Snapshot, nil
-		}
-		return 0, nil
-	})
-	if err != nil {
-		return err
-	}
 	next, err := t.prepare(ctx, from, opened.Store, view)
 	if err != nil {
 		return err
@@ -124,14 +124,23 @@ func (v *version) same(other *version) bool {
 func (t *table) confirm(checked time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.newest().Checked = checked
+	t.current().Checked = checked
 }
 
-// prepare makes the pieces that a view lacks. Those that are done outlast a failure or a crash.
+// prepare checks a view, and makes the pieces that it lacks. Those that are done outlast a failure or a crash.
 //
 // A version's number is the time of the table's last commit, in milliseconds. So numbers rise through a rollback,
 // the loss of the cache, and a move to another replica.
 func (t *table) prepare(ctx context.Context, from *source, store lake.Store, view *snapshot.View) (*version, error) {
+	err := preflight.Check(ctx, view, func() (int64, error) {
+		if newest := t.newest(); newest != nil && newest.UUID == view.UUID {
+			return newest.Snapshot, nil
+		}
+		return 0, nil
+	})
+	if err != nil {
+		return nil, err
+	}
 	served := t.servedNames()
 	plain, err := plainWithTombstones(view, served)
 	if err != nil {

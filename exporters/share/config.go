@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/settings"
 )
@@ -29,6 +30,10 @@ type Share struct {
 	// InPlace serves clean files of other engines' tables from the lake too. With it the operator promises that they stay for
 	// the retention grace, as those of lakegate's own tables do.
 	InPlace bool `yaml:"in_place"`
+	// Cut is a named cut to serve, in place of the latest.
+	Cut string `yaml:"cut"`
+	// Hold is how long a token may be silent, and still be kept on the cut that it is reading.
+	Hold time.Duration `yaml:"hold"`
 }
 
 // The defaults of a share.
@@ -36,12 +41,14 @@ const (
 	DefaultEvery       = time.Minute
 	defaultURLLifetime = time.Hour
 	DefaultCacheBytes  = 50 << 30
+	DefaultHold        = time.Minute
 )
 
 func (s Share) orDefaults(grace time.Duration) Share {
 	s.Every = cmp.Or(s.Every, DefaultEvery)
 	s.URLLifetime = cmp.Or(s.URLLifetime, min(defaultURLLifetime, grace/2))
 	s.CacheBytes = cmp.Or(s.CacheBytes, DefaultCacheBytes)
+	s.Hold = cmp.Or(s.Hold, DefaultHold)
 	return s
 }
 
@@ -100,6 +107,12 @@ func (s Share) problems(grace time.Duration) (problems []error) {
 	}
 	if s.URLLifetime < time.Second {
 		problems = append(problems, fmt.Errorf("url_lifetime is %s; it must be at least 1s", s.URLLifetime))
+	}
+	if s.Hold < time.Second || s.Hold > grace/2 {
+		problems = append(problems, fmt.Errorf("hold is %s; it must be from 1s to half of retention.grace (%s)", s.Hold, grace))
+	}
+	if s.Cut != "" {
+		problems = append(problems, cut.CheckName(s.Cut))
 	}
 	if s.Every >= grace-s.URLLifetime {
 		problems = append(problems, fmt.Errorf("every (%s) and url_lifetime (%s) together must be shorter than retention.grace (%s), "+

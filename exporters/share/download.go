@@ -159,6 +159,9 @@ func (b *blocks) load(index int64) error {
 	if now, err := b.server.gate.Find(to.Account); err != nil || now.Credential != to.Credential {
 		return Errorf(http.StatusForbidden, "the URL's token is no longer valid")
 	}
+	if t.group != nil {
+		t.group.touch(to)
+	}
 	if b.held == nil {
 		b.held = make([]byte, min(blockBytes, b.piece.Size))
 	}

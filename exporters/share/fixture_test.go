@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lakegate/internal/iceberg/commit"
+	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/laketest"
 )
@@ -42,6 +43,7 @@ type fixture struct {
 	faults     *laketest.Faults
 	table      *commit.Table
 	shares     Config
+	group      *cut.Group
 	sizes      sizes
 	recipients map[string]Recipient // by token, which is also the account
 	recorded   []Access
@@ -79,6 +81,12 @@ func (w *fixture) options() Options {
 				table = "test." + table
 			}
 			return lake.ParseName(table)
+		},
+		GroupOf: func(name lake.Name) (cut.Group, bool) {
+			if w.group == nil {
+				return cut.Group{}, false
+			}
+			return *w.group, w.group.Holds(name.Table)
 		},
 		OpenLake: func(context.Context) (*lake.Lake, error) {
 			return &lake.Lake{Catalog: unclosed{w.lake.Catalog}, Store: w.lake.Store}, nil
@@ -182,9 +190,14 @@ type answer struct {
 	end     struct{ NextPageToken, RefreshToken string }
 }
 
-func (w *fixture) query(body string) (a answer) {
+func (w *fixture) query(body string) answer {
 	w.t.Helper()
-	reply := w.send("POST", parts+"/query", body)
+	return w.queryAt(parts, body)
+}
+
+func (w *fixture) queryAt(path, body string, headers ...string) (a answer) {
+	w.t.Helper()
+	reply := w.send("POST", path+"/query", body, headers...)
 	require.Equal(w.t, http.StatusOK, reply.Code, reply.Body.String())
 	a.version, _ = strconv.ParseInt(reply.Header().Get("Delta-Table-Version"), 10, 64)
 	for text := range strings.Lines(reply.Body.String()) {

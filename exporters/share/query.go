@@ -43,12 +43,33 @@ func (c *call) setVersion(l listing) {
 	c.w.Header().Set("Delta-Table-Version", strconv.FormatInt(l.Number, 10))
 }
 
+// list finds the version to describe. Only a table of a group can be asked for an earlier one.
+func (c *call) list(asked int64) (listing, error) {
+	c.table.await(c.r.Context())
+	if g := c.table.group; g != nil {
+		return g.list(c.Recipient, c.table, asked)
+	}
+	return c.table.list(0)
+}
+
+// lease finds the version that a query reads.
+func (c *call) lease(q queryRequest, from cursor) (listing, error) {
+	c.table.await(c.r.Context())
+	g := c.table.group
+	switch {
+	case g == nil:
+		return c.table.lease(from.version)
+	case q.Version == nil:
+		return g.lease(c.Recipient, c.table, from.version)
+	}
+	return g.lease(c.Recipient, c.table, cmp.Or(from.version, *q.Version))
+}
+
 func getVersion(c *call) error {
 	if c.r.URL.Query().Has("startingTimestamp") {
 		return noHistory(c.table, "version by time")
 	}
-	c.table.await(c.r.Context())
-	l, err := c.table.list(0)
+	l, err := c.list(0)
 	if err == nil {
 		c.setVersion(l)
 	}
@@ -56,12 +77,12 @@ func getVersion(c *call) error {
 }
 
 func getMetadata(c *call) error {
-	c.table.await(c.r.Context())
-	l, err := c.table.list(0)
+	parameters := c.r.URL.Query()
+	asked, _ := strconv.ParseInt(parameters.Get("version"), 10, 64) // what isn't a number is refused below
+	l, err := c.list(asked)
 	if err != nil {
 		return err
 	}
-	parameters := c.r.URL.Query()
 	if parameters.Has("timestamp") || (parameters.Has("version") && parameters.Get("version") != strconv.FormatInt(l.Number, 10)) {
 		return noHistory(c.table, "time travel")
 	}
@@ -95,8 +116,8 @@ func readQuery(c *call) (q queryRequest, err error) {
 	return q, nil
 }
 
-// A cursor lets a read that has begun continue in its version: for the next page, or for new URLs. It is the only way to a
-// version that isn't the newest, and is valid for one recipient.
+// A cursor lets a read that has begun continue in its version: for the next page, or for new URLs. Outside a group it is the only
+// way to a version that isn't the newest. It is valid for one recipient.
 type cursor struct {
 	version int64
 	skip    int
@@ -155,8 +176,7 @@ func (s *Server) query(c *call) error {
 	if err != nil {
 		return err
 	}
-	c.table.await(c.r.Context())
-	l, err := c.table.lease(from.version)
+	l, err := c.lease(q, from)
 	if err != nil {
 		return err
 	}

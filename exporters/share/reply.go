@@ -68,6 +68,9 @@ func newReply(c *call, l listing, pinned bool) (*reply, error) {
 			Configuration: delta.Properties{snapshotProperty: strconv.FormatInt(l.Snapshot, 10)},
 		},
 	}
+	if l.Cut != nil {
+		l.Cut.describe(r.metadata.Configuration)
+	}
 	var err error
 	if r.fields, err = r.metadata.Fields(); err != nil {
 		return nil, err

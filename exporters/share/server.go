@@ -3,6 +3,7 @@
 // At intervals each table advances: its current snapshot becomes a version, which is a list of pieces. A piece is
 // a Parquet file that holds only live rows and present columns, and has been read back whole. It lies in the lake
 // if a source file qualifies as it is, and otherwise in a cache on local disk. Recipients see nothing but pieces.
+// The tables of a group advance together, to a cut.
 package share
 
 import (
@@ -18,6 +19,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 )
 
@@ -39,6 +41,8 @@ type Options struct {
 	Dir string
 	// Resolve turns a table as the config names it into its name in the lake.
 	Resolve func(table string) (lake.Name, error)
+	// GroupOf finds a table's group. Without it no table has one.
+	GroupOf func(lake.Name) (cut.Group, bool)
 	// OpenLake is called until it succeeds. The Server closes the lake.
 	OpenLake func(context.Context) (*lake.Lake, error)
 	Gate     Gate
@@ -61,6 +65,7 @@ type share struct {
 	Share
 	name, id string
 	tables   []*table
+	groups   map[string]*group
 	cache    *cache
 	// grace is how long the lake keeps a file that has left its table.
 	grace time.Duration
@@ -84,13 +89,18 @@ func Open(o Options) (*Server, error) {
 	if s.folder, err = openFolder(o.Dir, s.tables); err != nil {
 		return nil, err
 	}
+	for _, share := range s.shares {
+		for _, g := range share.groups {
+			g.restore()
+		}
+	}
 	s.Handler = s.routes()
 	return s, nil
 }
 
 func (s *Server) add(name string, o Options) error {
 	grace := o.Retention.OrDefaults().Grace
-	added := &share{Share: o.Shares[name].orDefaults(grace), name: name, id: objectID(name), grace: grace}
+	added := &share{Share: o.Shares[name].orDefaults(grace), name: name, id: objectID(name), grace: grace, groups: map[string]*group{}}
 	added.cache = &cache{limit: added.CacheBytes}
 	for _, written := range added.Tables {
 		source, err := o.Resolve(written)
@@ -103,6 +113,14 @@ func (s *Server) add(name string, o Options) error {
 		}
 		if other := s.tables[t.id]; other != nil {
 			return fmt.Errorf("%s and %s would both be shared as %s: leave one out", other.source, source, t)
+		}
+		if o.GroupOf != nil {
+			if of, grouped := o.GroupOf(source); grouped {
+				added.join(t, of)
+			}
+		}
+		if added.Cut != "" && t.group == nil {
+			return fmt.Errorf("%s is in no group, so the cut %s can't have it: add it to the group, or put it in another share", written, added.Cut)
 		}
 		s.tables[t.id], added.tables = t, append(added.tables, t)
 	}
@@ -125,7 +143,14 @@ func (s *Server) Tables() (names []string) {
 func (s *Server) Run(ctx context.Context) {
 	var followers sync.WaitGroup
 	for _, t := range s.tables {
-		followers.Go(func() { t.follow(ctx, s.source) })
+		if t.group == nil {
+			followers.Go(func() { follow(ctx, s.source, t.step, t) })
+		}
+	}
+	for _, share := range s.shares {
+		for _, g := range share.groups {
+			followers.Go(func() { follow(ctx, s.source, g.step, g.tables...) })
+		}
 	}
 	followers.Wait()
 }

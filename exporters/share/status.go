@@ -1,12 +1,9 @@
 package share
 
 import (
-	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-
-	"lakegate/exporters/preflight"
 )
 
 // Status is the state of all tables, for the provider's operator: a problem can name a path.
@@ -51,10 +48,10 @@ func (t *table) status() TableStatus {
 	for _, p := range l.pieces {
 		status.Rows, status.Bytes = status.Rows+p.Rows, status.Bytes+p.Size
 	}
-	if newest := t.newest(); newest != nil {
-		status.Checked = newest.Checked
+	if current := t.current(); current != nil {
+		status.Checked = current.Checked
 	}
-	status.Loading = errors.Is(t.problem, preflight.ErrLoading)
+	status.Loading = t.loading()
 	if t.problem != nil && !status.Loading {
 		status.Problem = t.problem.Error()
 	}

@@ -2,11 +2,9 @@ package share
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,13 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"lakegate/exporters/preflight"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
 )
-
-// firstWait is how long a request waits for a table's first advance after a start.
-const firstWait = 20 * time.Second
 
 // A table is one table of one share.
 type table struct {
@@ -28,6 +22,8 @@ type table struct {
 	schema, name, id string
 	source           lake.Name
 	dir              string
+	// group is nil for a table that advances by itself.
+	group *group
 	// tried is closed after the first advance, whatever came of it.
 	tried chan struct{}
 	// repair asks for an advance now, since a piece has broken.
@@ -56,6 +52,8 @@ type version struct {
 	Pieces []string `json:"pieces"`
 	// EarlierNames are those of the columns of all versions before it.
 	EarlierNames columnNames `json:"earlier_names,omitempty"`
+	// Cut is set for a table of a group.
+	Cut *cutInfo `json:"cut,omitempty"`
 	// Checked is when the lake last had these rows as the table's. It changes under the table's lock.
 	Checked time.Time `json:"checked"`
 
@@ -128,6 +126,23 @@ func (t *table) newest() *version {
 	return t.versions[len(t.versions)-1]
 }
 
+// current is the version that recipients get, or nil. In a group it isn't the newest until every table has that.
+func (t *table) current() *version {
+	if t.group == nil {
+		return t.newest()
+	}
+	return t.numbered(t.group.served.Load())
+}
+
+// numbered returns nil for a version that is gone, or that the table's group can't serve.
+func (t *table) numbered(number int64) *version {
+	at := slices.IndexFunc(t.versions, func(v *version) bool { return v.Number == number })
+	if at < 0 || t.group != nil && (number > t.group.served.Load() || !t.group.wants(t.versions[at].Cut)) {
+		return nil
+	}
+	return t.versions[at]
+}
+
 // intact returns a version's pieces, unless one of them is lost or has failed its checksum.
 func (t *table) intact(v *version) ([]*piece, bool) {
 	pieces := make([]*piece, len(v.Pieces))
@@ -138,71 +153,6 @@ func (t *table) intact(v *version) ([]*piece, bool) {
 		}
 	}
 	return pieces, true
-}
-
-// A listing is a version with its pieces, which stay until expires.
-type listing struct {
-	*version
-	pieces  []*piece
-	expires time.Time
-}
-
-// await waits briefly for the first advance after a start, so that a restarted server doesn't serve old rows needlessly.
-func (t *table) await(ctx context.Context) {
-	select {
-	case <-t.tried:
-	case <-ctx.Done():
-	case <-time.After(firstWait):
-	}
-}
-
-// list returns the version of a number, or the newest for 0.
-func (t *table) list(number int64) (listing, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.listLocked(number)
-}
-
-func (t *table) listLocked(number int64) (listing, error) {
-	l := listing{version: t.newest(), expires: time.Now().Add(t.share.URLLifetime)}
-	// A source file may go when the grace has passed since the table last had it, and no URL may outlive its file.
-	stale := func(v *version) bool { return l.expires.After(v.Checked.Add(t.share.grace)) }
-	if t.dropped {
-		return l, Errorf(http.StatusNotFound, "the table behind %s doesn't exist: tell the provider", t)
-	}
-	if number != 0 {
-		at := slices.IndexFunc(t.versions, func(v *version) bool { return v.Number == number && !stale(v) })
-		if at < 0 {
-			return l, Errorf(http.StatusBadRequest, "version %d of %s is no longer served: start the read again", number, t)
-		}
-		l.version = t.versions[at]
-	}
-	if l.version == nil && t.problem == nil {
-		return l, Errorf(http.StatusServiceUnavailable, "%s is being prepared: try again", t)
-	}
-	intact := l.version != nil && !stale(l.version)
-	if intact {
-		l.pieces, intact = t.intact(l.version)
-	}
-	if !intact && errors.Is(t.problem, preflight.ErrLoading) {
-		return l, Errorf(http.StatusServiceUnavailable, "%s is still loading at the provider: try again later", t)
-	}
-	if !intact {
-		return l, Errorf(http.StatusServiceUnavailable, "%s can't be served at present: the provider's log has the cause", t)
-	}
-	return l, nil
-}
-
-// lease is list for a caller that is about to sign URLs. The lease is on disk before any of them is sent.
-func (t *table) lease(number int64) (listing, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	l, err := t.listLocked(number)
-	if err != nil {
-		return l, err
-	}
-	l.leased = slices.MaxFunc([]time.Time{l.leased, l.expires}, time.Time.Compare)
-	return l, os.Chtimes(t.versionPath(l.version), time.Time{}, l.leased)
 }
 
 func (t *table) piece(id string) *piece {
@@ -224,10 +174,10 @@ func (t *table) unserved() error {
 // evict deletes the old versions to which no URL points any more, and the pieces that only they had.
 func (t *table) evict() {
 	var paths []string
-	needed, newest := map[string]bool{}, t.newest()
+	needed, newest, current := map[string]bool{}, t.newest(), t.current()
 	t.mu.Lock()
 	t.versions = slices.DeleteFunc(t.versions, func(v *version) bool {
-		if v != newest && time.Now().After(v.leased) {
+		if v != newest && v != current && time.Now().After(v.leased) {
 			paths = append(paths, t.versionPath(v))
 			return true
 		}

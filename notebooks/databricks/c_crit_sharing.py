@@ -61,9 +61,11 @@ print(*shared, sep="\n")
 
 from datetime import datetime, timezone
 
-committed = datetime.fromtimestamp(delta_sharing.get_table_version(url) / 1000, timezone.utc)
-snapshot = delta_sharing.get_table_metadata(url).configuration["lakegate.sourceSnapshot"]
+version = delta_sharing.get_table_version(url)
+properties = delta_sharing.get_table_metadata(url).configuration
+committed, snapshot = datetime.fromtimestamp(version / 1000, timezone.utc), properties["lakegate.sourceSnapshot"]
 print(f"Snapshot {snapshot}, as of {committed:%Y-%m-%d %H:%M:%S} UTC")
+print({name: value for name, value in properties.items() if name.startswith("lakegate.cut")} or "It is in no group.")
 
 # COMMAND ----------
 
@@ -72,10 +74,16 @@ print(f"Snapshot {snapshot}, as of {committed:%Y-%m-%d %H:%M:%S} UTC")
 # MAGIC
 # MAGIC The executors fetch the columns and row groups that a query needs. The delta format keeps `timestamp_ntz`.
 # MAGIC `rows` has the columns that the table has now: run the cell again after they have changed.
+# MAGIC
+# MAGIC The tables of a group have one version number for each cut. Load them all with `reader`, and they agree with each
+# MAGIC other. If that version is no longer served, run the last two cells again.
 
 # COMMAND ----------
 
-rows = spark.read.format("deltaSharing").option("responseFormat", "delta").load(url)
+reader = spark.read.format("deltaSharing").option("responseFormat", "delta")
+if "lakegate.cut" in properties:
+    reader = reader.option("versionAsOf", version)
+rows = reader.load(url)
 display(rows)
 
 # COMMAND ----------

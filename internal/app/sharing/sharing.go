@@ -52,6 +52,7 @@ func openShares(cfg *config.Config, shares share.Config, folder string, gate sha
 	}
 	server, err := share.Open(share.Options{
 		Shares: shares, Retention: cfg.Retention, Dir: filepath.Join(cfg.DataDir, "share", folder), Gate: gate, Resolve: cfg.TableName,
+		GroupOf:  cfg.Bridge.CutGroupOf,
 		OpenLake: func(ctx context.Context) (*lake.Lake, error) { return cfg.OpenLake(ctx, false) },
 	})
 	return &audited{server, log}, err
