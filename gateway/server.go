@@ -18,6 +18,7 @@ import (
 	"lakegate/gateway/audit"
 	"lakegate/gateway/clusters"
 	"lakegate/gateway/limits"
+	"lakegate/gateway/pages"
 	"lakegate/gateway/port"
 	"lakegate/gateway/queries"
 	"lakegate/gateway/replicas"
@@ -28,8 +29,9 @@ import (
 
 // A Server is a gateway that holds its ports and its spool. Serve runs it, and releases them.
 type Server struct {
-	// Reports may be set until Serve is called.
+	// Reports and Cuts may be set until Serve is called.
 	Reports ui.Reports
+	Cuts    pages.Cuts
 
 	config   Config
 	mounts   []Mount

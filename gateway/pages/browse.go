@@ -3,6 +3,7 @@ package pages
 import (
 	"encoding/json"
 	"io"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -27,7 +28,7 @@ type item struct {
 	Comment string `json:"comment,omitempty"`
 }
 
-// browse runs a SHOW statement on the path's names. It is a query like any other: the caller's own, limited and audited.
+// browse runs a SHOW statement on the path's names.
 func (h *Handler) browse(show string) gin.HandlerFunc {
 	return fault.Handler(func(c *gin.Context) error {
 		var names []string
@@ -38,16 +39,7 @@ func (h *Handler) browse(show string) gin.HandlerFunc {
 			}
 			names = append(names, name)
 		}
-		request, err := Submission{SQL: show + sqlquote.Name(names...), Format: encode.JSON}.request(c.Request)
-		if err != nil {
-			return err
-		}
-		q, err := h.Queries.Submit(c.Request.Context(), request)
-		if err != nil {
-			return err
-		}
-		defer h.Queries.Delete(q)
-		items, err := listing(q, q.Wait(c.Request.Context(), browseWait, func(*queries.Status) bool { return false }))
+		items, err := h.show(c.Request, Submission{SQL: show + sqlquote.Name(names...)})
 		if err != nil {
 			return err
 		}
@@ -57,6 +49,21 @@ func (h *Handler) browse(show string) gin.HandlerFunc {
 		})
 		return nil
 	})
+}
+
+// show runs a statement whose result is a short list. It is a query like any other: the caller's own, limited and audited.
+func (h *Handler) show(r *http.Request, s Submission) ([]item, error) {
+	s.Format = encode.JSON
+	request, err := s.request(r)
+	if err != nil {
+		return nil, err
+	}
+	q, err := h.Queries.Submit(r.Context(), request)
+	if err != nil {
+		return nil, err
+	}
+	defer h.Queries.Delete(q)
+	return listing(q, q.Wait(r.Context(), browseWait, func(*queries.Status) bool { return false }))
 }
 
 func listing(q *queries.Query, status queries.Status) ([]item, error) {

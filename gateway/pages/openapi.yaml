@@ -86,6 +86,43 @@ paths:
         "304": { description: The caller has this page. }
         "416": { description: The range lies beyond the page. }
         default: { $ref: "#/components/responses/Refusal" }
+  /api/v1/cuts:
+    post:
+      operationId: pinCut
+      summary: Pin a group's latest complete cut, or describe a named one
+      description: |
+        Give the reply's `group` and `name` as a query's `cut`. A group of which the caller may read no table is 404,
+        as is one without a complete cut. A cut that has expired is 410.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [group]
+              additionalProperties: false
+              properties:
+                group: { type: string }
+                name: { type: string, description: A cut that exists. Without it the latest is pinned. }
+                keep_seconds: { type: number, minimum: 1, maximum: 86400, default: 14400, description: How long a new pin lasts at least. }
+      responses:
+        "200":
+          description: The cut.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [group, name, complete, tables]
+                properties:
+                  group: { type: string }
+                  name: { type: string, description: The tag on each table. }
+                  source_time: { type: string, format: date-time, description: The last source commit that it holds. }
+                  as_of: { type: string, format: date-time, description: The time that a named cut was made for. }
+                  complete: { type: boolean }
+                  warning: { type: string, description: "Why it is incomplete, or isn't the newest. Only an operator gets the cause." }
+                  expires_at: { type: string, format: date-time }
+                  tables: { type: array, items: { type: string }, description: Those of its tables that the caller may see. }
+        default: { $ref: "#/components/responses/Refusal" }
   /api/v1/catalogs:
     get:
       operationId: listCatalogs
@@ -270,6 +307,16 @@ components:
         client_tags:
           type: array
           items: { type: string }
+        cut:
+          type: object
+          description: |
+            Reads the group's tables at this cut. A statement that isn't a query is refused, and so is one that reaches
+            such a table in a way that can't be pinned. A cut that has expired is 410.
+          required: [group, name]
+          additionalProperties: false
+          properties:
+            group: { type: string }
+            name: { type: string }
     Parameter:
       nullable: true
       description: |

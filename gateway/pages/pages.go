@@ -33,6 +33,8 @@ const (
 type Handler struct {
 	Queries  *queries.Manager
 	Replicas *replicas.Set
+	// Cuts is nil if the lake has no groups.
+	Cuts Cuts
 }
 
 // Register adds the routes. Those on authenticated need a caller, and are forwarded by their :id.
@@ -40,6 +42,7 @@ type Handler struct {
 func (h *Handler) Register(public, authenticated, readable gin.IRoutes) {
 	public.GET("/api/v1/openapi.yaml", func(c *gin.Context) { c.Data(http.StatusOK, "application/yaml", OpenAPI) })
 	authenticated.POST("/api/v1/queries", fault.Handler(h.submit))
+	authenticated.POST("/api/v1/cuts", fault.Handler(h.pinCut))
 	readable.GET("/api/v1/queries/:id", h.withQuery(poll))
 	readable.GET("/api/v1/queries/:id/pages/:n", h.withQuery(servePage))
 	authenticated.DELETE("/api/v1/queries/:id", h.withQuery(h.delete))

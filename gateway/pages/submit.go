@@ -36,6 +36,7 @@ type Submission struct {
 	TimeZone   string            `json:"time_zone,omitempty"`
 	Session    map[string]string `json:"session,omitempty"`
 	ClientTags []string          `json:"client_tags,omitempty"`
+	Cut        *CutName          `json:"cut,omitempty"`
 }
 
 func (h *Handler) submit(c *gin.Context) error {
@@ -47,7 +48,11 @@ func (h *Handler) submit(c *gin.Context) error {
 	if err != nil {
 		return err
 	}
-	request, err := parseRequest(c.Request, body)
+	var submission Submission
+	if err := decodeBody(body, &submission, `{"sql": "SELECT 1"}`); err != nil {
+		return err
+	}
+	request, err := submission.keyedRequest(c.Request)
 	if err != nil {
 		return err
 	}
@@ -56,12 +61,27 @@ func (h *Handler) submit(c *gin.Context) error {
 		if served, err := h.forwardToKeyOwner(c, request, body); served || err != nil {
 			return err
 		}
-		q, err = h.Queries.Submit(c.Request.Context(), request)
+		q, err = h.start(c.Request, submission, request)
 	}
 	if err != nil {
 		return err
 	}
 	return report(c, q, 0, wait)
+}
+
+// start submits the request, at the submission's cut if it names one.
+func (h *Handler) start(r *http.Request, s Submission, request queries.Request) (_ *queries.Query, err error) {
+	if s.Cut != nil {
+		if s.SQL, err = h.atCut(r, s); err != nil {
+			return nil, err
+		}
+		pinned, err := s.request(r)
+		if err != nil {
+			return nil, err
+		}
+		request.SQL, request.Bound = pinned.SQL, pinned.Bound
+	}
+	return h.Queries.Submit(r.Context(), request)
 }
 
 // forwardToKeyOwner forwards a request to the replica that owns its idempotency key. If that one can't take
@@ -78,17 +98,20 @@ func (h *Handler) forwardToKeyOwner(c *gin.Context, request queries.Request, bod
 	return true, h.Replicas.Forward(c.Writer, c.Request, owner, 0)
 }
 
-func parseRequest(r *http.Request, body []byte) (queries.Request, error) {
-	var submission Submission
+func decodeBody(body []byte, into any, example string) error {
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&submission); err != nil {
-		return queries.Request{}, fault.New(fault.BadRequest, `the body must be JSON such as {"sql": "SELECT 1"}: %.200v`, err)
+	if err := decoder.Decode(into); err != nil {
+		return fault.New(fault.BadRequest, "the body must be JSON such as %s: %.200v", example, err)
 	}
 	if decoder.More() {
-		return queries.Request{}, fault.New(fault.BadRequest, "the body has more than one JSON value: send one query to a request")
+		return fault.New(fault.BadRequest, "the body has more than one JSON value: send one query to a request")
 	}
-	request, err := submission.request(r)
+	return nil
+}
+
+func (s Submission) keyedRequest(r *http.Request) (queries.Request, error) {
+	request, err := s.request(r)
 	if err != nil {
 		return request, err
 	}
@@ -97,7 +120,7 @@ func parseRequest(r *http.Request, body []byte) (queries.Request, error) {
 		return request, fault.New(fault.BadRequest, "the Idempotency-Key is longer than %d characters", maxKeyLength)
 	}
 	// Encoding anew makes the fingerprint independent of spacing and of the keys' order.
-	canonical, err := json.Marshal(submission)
+	canonical, err := json.Marshal(s)
 	sum := sha256.Sum256(canonical)
 	request.Fingerprint = hex.EncodeToString(sum[:])
 	return request, err

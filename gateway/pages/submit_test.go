@@ -13,7 +13,11 @@ import (
 )
 
 func parse(body string) (queries.Request, error) {
-	return parseRequest(httptest.NewRequest(http.MethodPost, "/", nil), []byte(body))
+	var s Submission
+	if err := decodeBody([]byte(body), &s, "{}"); err != nil {
+		return queries.Request{}, err
+	}
+	return s.keyedRequest(httptest.NewRequest(http.MethodPost, "/", nil))
 }
 
 func TestASubmissionBecomesATrinoSession(t *testing.T) {

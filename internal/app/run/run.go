@@ -17,6 +17,7 @@ import (
 	"lakegate/gateway"
 	"lakegate/internal/app/config"
 	"lakegate/internal/app/monitor"
+	"lakegate/internal/app/pins"
 	"lakegate/internal/app/sharing"
 	"lakegate/internal/backoff"
 	"lakegate/internal/iceberg/lake"
@@ -62,6 +63,11 @@ func runGateway(ctx context.Context, cfg *config.Config, m *monitor.Monitor) err
 		server, err := gateway.Listen(cfg.Gateway, cfg.DataDir, mounts...)
 		if err != nil {
 			return fmt.Errorf("gateway: %w", err)
+		}
+		if len(cfg.Bridge.Groups) > 0 && cfg.Catalogs.Lake != "" {
+			cuts := pins.New(cfg)
+			defer cuts.Close()
+			server.Cuts = cuts
 		}
 		m.Join(server)
 		fmt.Println("listening on", server.URL())

@@ -4,6 +4,7 @@ from typing import Any
 
 from lakegate._connection import Connection, connect
 from lakegate._credentials import ServicePrincipal, secret
+from lakegate._cut import Cut
 from lakegate._errors import AccessError, ConversionError, Error, GatewayError, QueryError, UnreachableError
 from lakegate._lag import Doubt, Lag, LayerLag, SchemaChange, TableLag
 from lakegate._query import Column
@@ -15,6 +16,7 @@ __all__ = [
     "Column",
     "Connection",
     "ConversionError",
+    "Cut",
     "Doubt",
     "Error",
     "GatewayError",

@@ -22,6 +22,8 @@ from lakegate._statement import Params
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+    from lakegate._cut import Cut
+
 _MOST_PARALLEL = 32
 # Trino may take this long to list a large catalog, and the gateway is silent meanwhile.
 _LISTING_SECONDS = 60.0
@@ -114,6 +116,26 @@ class Connection:
     ) -> Result:
         """Read ``catalog.schema.table``, as it is or at an Iceberg snapshot or time. ``where`` is SQL."""
         return self.sql(_statement.select(name, columns, where, snapshot, as_of, limit), params)
+
+    def cut(self, group: str, name: str | None = None, *, keep: dt.timedelta | None = None) -> Cut:
+        """Return a connection that reads a group's tables at its latest complete cut, or at the cut of that name.
+
+        The latest cut is pinned for ``keep``: 4 hours by default, and 24 at most. This connection stays as it is.
+        """
+        from lakegate._cut import Cut
+
+        if name == "" or not isinstance(keep, dt.timedelta | None):
+            raise ValueError("name must be a cut's name or None, and keep a timedelta")
+        asked = {"group": group, "name": name, "keep_seconds": None if keep is None else keep.total_seconds()}
+        reply = self._client.transport.call(
+            "/api/v1/cuts",
+            "tables",
+            ReadState(),
+            body={key: value for key, value in asked.items() if value is not None},
+            headers=self._client.headers,
+            wait_seconds=_LISTING_SECONDS,
+        )
+        return Cut(self._client, self._parallel, self._progress, reply)
 
     def attach(self, query_id: str) -> Result:
         """Return the result of a query that the same user started, in any process."""

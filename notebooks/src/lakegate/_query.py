@@ -20,6 +20,8 @@ from lakegate._transport import Transport
 
 # Silence means a dead link only once a long poll is overdue, so polls are short.
 _POLL = 2.0
+# Before a query at a cut starts, the gateway asks Trino what it would read, and is silent meanwhile.
+_CUT_CHECKS = 60.0
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Query:
             state,
             body=submission.body,
             headers={"Idempotency-Key": submission.key, **submission.headers},
-            wait_seconds=wait_seconds,
+            wait_seconds=wait_seconds + (_CUT_CHECKS if "cut" in submission.body else 0),
             writes=as_subquery(submission.body["sql"]) is None,
         )
         query = cls(transport, status["id"], submission.body["sql"])

@@ -1,0 +1,147 @@
+// Package pins gives the gateway's callers the lake's cuts, and keeps one for as long as a notebook reads it.
+package pins
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"lakegate/bridge/change"
+	"lakegate/catalogs/connect"
+	"lakegate/gateway/access"
+	"lakegate/gateway/pages"
+	"lakegate/internal/app/config"
+	"lakegate/internal/iceberg/cut"
+	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/sqltables"
+)
+
+const (
+	// maxAccountPins is how many pins one account has in a group, so that it can't take them all.
+	maxAccountPins = 20
+	// pinTimeout bounds the commits of a pin, which go on if the caller leaves.
+	pinTimeout = 30 * time.Second
+)
+
+// Cuts is a pages.Cuts. It opens the lake when it is first needed, so that a gateway starts while the lake is down.
+type Cuts struct {
+	cfg *config.Config
+
+	mu     sync.Mutex
+	opened *lake.Lake
+	groups map[string]*group
+}
+
+type group struct {
+	*cut.Cuts
+	// pinning lets one request at a time count an account's pins and add to them.
+	pinning sync.Mutex
+}
+
+// New does no I/O.
+func New(cfg *config.Config) *Cuts { return &Cuts{cfg: cfg, groups: map[string]*group{}} }
+
+// Close must follow the end of all requests.
+func (c *Cuts) Close() error {
+	if c.opened == nil {
+		return nil
+	}
+	return c.opened.Close()
+}
+
+// Schema implements pages.Cuts.
+func (c *Cuts) Schema() (catalog, schema string) {
+	return c.cfg.Bridge.Trino.LakeCatalog(), c.cfg.Bridge.SilverName("").Namespace
+}
+
+// GroupOf implements pages.Cuts. Trino names a catalog after its file.
+func (c *Cuts) GroupOf(table sqltables.Name) string {
+	bridge, trackA := &c.cfg.Bridge, "tracka"
+	if file := c.cfg.Catalogs.TrackA; file != "" {
+		trackA = connect.TrinoConfig{}.ForLake(file).LakeCatalog()
+	}
+	switch table.Catalog {
+	case trackA:
+		return cmp.Or(bridge.GroupOf(table.Table), bridge.GroupOf(strings.TrimSuffix(table.Table, "_live")))
+	case bridge.Trino.LakeCatalog():
+		name := lake.Name{Namespace: table.Schema, Table: strings.TrimSuffix(table.Table, change.InactiveSuffix)}
+		if short, _, ours := bridge.Locate(name); ours {
+			return bridge.GroupOf(short)
+		}
+	}
+	return ""
+}
+
+func (c *Cuts) group(ctx context.Context, name string) (*group, error) {
+	of, err := c.cfg.Bridge.CutGroup(name)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.opened == nil {
+		if c.opened, err = c.cfg.OpenLake(context.WithoutCancel(ctx), false); err != nil {
+			return nil, err
+		}
+	}
+	if c.groups[name] == nil {
+		c.groups[name] = &group{Cuts: cut.Of(c.opened, of)}
+	}
+	return c.groups[name], nil
+}
+
+// Find implements pages.Cuts.
+func (c *Cuts) Find(ctx context.Context, caller access.Caller, of pages.CutName) (pages.Cut, error) {
+	g, err := c.group(ctx, of.Group)
+	var found *cut.Cut
+	if err == nil {
+		found, err = g.Find(ctx, of.Name)
+	}
+	if err != nil {
+		return pages.Cut{}, refusal(caller, of, err)
+	}
+	return describe(caller, found)
+}
+
+// Pin implements pages.Cuts.
+func (c *Cuts) Pin(ctx context.Context, caller access.Caller, of pages.CutName, keep time.Duration) (pages.Cut, error) {
+	g, err := c.group(ctx, of.Group)
+	var pinned *cut.Cut
+	if err == nil {
+		pinned, err = g.pin(ctx, of.Name, fmt.Sprintf("%.6x", sha256.Sum256([]byte(caller.Account))), keep)
+	}
+	if err != nil {
+		return pages.Cut{}, refusal(caller, of, err)
+	}
+	return describe(caller, pinned)
+}
+
+// pin ends the holder's oldest pins if it has too many. So a caller always gets the latest cut, and an older one fails loudly.
+func (g *group) pin(ctx context.Context, name, holder string, keep time.Duration) (*cut.Cut, error) {
+	g.pinning.Lock()
+	defer g.pinning.Unlock()
+	found, err := g.Find(ctx, name)
+	if err != nil || found.Kind != cut.Step {
+		return found, err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pinTimeout)
+	defer cancel()
+	pinned, err := g.Pin(ctx, found, holder, keep)
+	if err != nil {
+		return nil, err
+	}
+	all, err := g.List(ctx)
+	older := slices.DeleteFunc(all, func(c *cut.Cut) bool {
+		return c.Kind != cut.Pinned || !strings.HasSuffix(c.Name, "_"+holder) || c.Name == pinned.Name
+	})
+	for _, surplus := range older[min(len(older), maxAccountPins-1):] {
+		err = errors.Join(err, g.Delete(ctx, surplus.Name))
+	}
+	return pinned, err
+}
