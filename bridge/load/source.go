@@ -49,7 +49,7 @@ func (s *sourceInput) describe(ctx context.Context, stored *change.Schema) (layo
 	snap.Close()
 	hidden := hiddenColumns(all, stored)
 	s.selection = all.Without(hidden...)
-	described := layout{Name: table.Origin.String() + " at " + s.db.String(), Origin: table.Origin, Definition: define(s.selection, stored, snap.Clock), Rows: table.Rows}
+	described := layout{Name: table.Origin.String() + " in " + s.db.String(), Origin: table.Origin, Definition: define(s.selection, stored, snap.Clock), Rows: table.Rows}
 	if len(hidden) > 0 {
 		described.Notes = append(described.Notes, "columns not loaded, since the connector seems to leave them out: "+strings.Join(hidden, ", "))
 	}
