@@ -40,6 +40,7 @@ func TestSpark(t *testing.T) {
 	t.Run("every engine reads the same silver", func(t *testing.T) { enginesReadSilver(t, in(t)) })
 	t.Run("its partitioned table is compacted", func(t *testing.T) { sparksTableIsCompacted(t, in(t)) })
 	t.Run("equality deletes as Flink's are compacted", func(t *testing.T) { upsertsAreCompacted(t, in(t), session) })
+	t.Run("format 3 is read with its deletion vectors", func(t *testing.T) { vectorsAreRead(t, in(t)) })
 }
 
 const pyicebergRows = `
@@ -157,4 +158,29 @@ func upsertsAreCompacted(t *testing.T, spark sparkSQL, session *sparktest.Sessio
 	want := []string{"GDN|1|b", "WAW|1|d", "WAW|2|c"}
 	require.Equal(t, want, spark(`SELECT * FROM %s ORDER BY site, id`, name))
 	require.Equal(t, want, laketest.Trino(t, `SELECT * FROM %s ORDER BY site, id`, name))
+}
+
+func vectorsAreRead(t *testing.T, spark sparkSQL) {
+	const asJSON = `SELECT to_json(struct(id, note, site)) FROM %s`
+	opened, name := laketest.Stack(t)
+	spark(`CREATE TABLE %s USING iceberg PARTITIONED BY (site) TBLPROPERTIES ('format-version' = '3', 'write.delete.mode' = 'merge-on-read',
+		'write.update.mode' = 'merge-on-read', 'write.update.distribution-mode' = 'none', 'write.delete.distribution-mode' = 'none')
+		AS SELECT id, 'a' AS note, id %% 2 AS site FROM range(0, 20, 1, 1)`, name)
+	spark(`DELETE FROM %s WHERE id IN (2, 5)`, name)
+	first := laketest.Load(t, opened, name)
+	require.Len(t, first.DeleteFiles, 2)
+	require.Equal(t, first.DeleteFiles[0].Path, first.DeleteFiles[1].Path, "both vectors lie in one file")
+	require.Len(t, laketest.JSONRows(t, first), 18)
+
+	spark(`UPDATE %s SET note = 'b' WHERE id = 4`, name)
+	next, err := first.Current(t.Context(), laketest.Load(t, opened, name).State)
+	require.NoError(t, err)
+	require.ElementsMatch(t, spark(asJSON, name), laketest.JSONRows(t, next))
+	report := inspected(t, opened, name)
+	require.Equal(t, inspect.Files{Files: 2, Records: 3}, report.DeletionVectors)
+	require.EqualValues(t, 18, *report.Rows)
+
+	spark(`CALL system.rewrite_data_files(table => '%s', options => map('rewrite-all', 'true'))`, name)
+	require.EqualValues(t, 18, *inspected(t, opened, name).Rows)
+	require.ElementsMatch(t, spark(asJSON, name), laketest.JSONRows(t, laketest.Load(t, opened, name)))
 }

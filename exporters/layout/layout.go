@@ -37,7 +37,7 @@ func New(schema *iceberg.Schema, previous delta.Metadata, startOver bool) (*Layo
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{Resend: startOver || slices.ContainsFunc(old, func(f delta.Field) bool { return retyped(f, schema) })}
+	l := &Layout{Resend: startOver || slices.ContainsFunc(old, func(f delta.Field) bool { return retyped(f, schema) }) || gainsDefault(old, schema)}
 	if !l.Resend {
 		if l.names, err = inheritNames(old, schema, previous.Configuration[RetiredProperty]); err != nil {
 			return nil, err
@@ -74,6 +74,16 @@ func sourceField(column delta.Field, schema *iceberg.Schema) (iceberg.NestedFiel
 func retyped(column delta.Field, schema *iceberg.Schema) bool {
 	field, exists := sourceField(column, schema)
 	return exists && column.Metadata[fieldTypeKey] != TypeDigest(field.Type)
+}
+
+// gainsDefault reports whether a column has come with a value for the rows that were sent before it, as format 3 allows.
+func gainsDefault(old []delta.Field, schema *iceberg.Schema) bool {
+	return len(old) > 0 && slices.ContainsFunc(schema.Fields(), func(field iceberg.NestedField) bool {
+		return field.InitialDefault != nil && !slices.ContainsFunc(old, func(column delta.Field) bool {
+			shown, _ := sourceField(column, schema)
+			return shown.ID == field.ID
+		})
+	})
 }
 
 // TypeDigest covers the ids of nested fields too, so that a member dropped and added again counts as a change.

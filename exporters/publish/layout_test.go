@@ -141,3 +141,18 @@ func TestAColumnThatTrinoDropsAndAddsAgainShowsNoOldValue(t *testing.T) {
 	require.True(t, exporttest.Call[bool](t, "shuts_out_older_reader", w.copy), "a reader that goes by the files' names would show the old values")
 	w.requireVerified()
 }
+
+func TestAColumnThatComesWithADefaultReachesTheRowsThatWereSent(t *testing.T) {
+	w := newFixture(t)
+	w.put("first", 1)
+	w.export()
+	view, err := w.source().Pin(t.Context(), "")
+	require.NoError(t, err)
+	view.Schema = iceberg.NewSchema(9, append(view.Schema.Fields(), iceberg.NestedField{ID: 9, Name: "site", Type: text, InitialDefault: "PL01"})...)
+	for _, commits := range []bool{true, false} {
+		result, err := w.exporter().Export(t.Context(), w.sourceAt(view), "orders")
+		require.NoError(t, err)
+		require.Equal(t, commits, result.Committed)
+		require.Equal(t, []string{w.expected()[0] + "|PL01"}, w.copy.Query(t, allRows))
+	}
+}

@@ -98,7 +98,7 @@ type inspection struct {
 
 // count uses the manifests' entries. A table's properties and summaries say only what its writer was asked to do.
 func (in *inspection) count(file *snapshot.File) {
-	kind := &in.Data
+	kind, size := &in.Data, file.Size
 	switch content := file.Data.ContentType(); {
 	case content == iceberg.EntryContentEqDeletes:
 		kind = &in.EqualityDeletes
@@ -109,12 +109,12 @@ func (in *inspection) count(file *snapshot.File) {
 				in.EqualityColumns = append(in.EqualityColumns, name)
 			}
 		}
-	case content == iceberg.EntryContentPosDeletes && file.Data.FileFormat() == iceberg.PuffinFile:
-		kind = &in.DeletionVectors
+	case file.IsVector():
+		kind, size = &in.DeletionVectors, *cmp.Or(file.Data.ContentSizeInBytes(), &size)
 	case content == iceberg.EntryContentPosDeletes:
 		kind = &in.PositionDeletes
 	}
-	kind.Files, kind.Records, in.Bytes = kind.Files+1, kind.Records+file.Rows, in.Bytes+file.Size
+	kind.Files, kind.Records, in.Bytes = kind.Files+1, kind.Records+file.Rows, in.Bytes+size
 }
 
 func (in *inspection) decode(ctx context.Context, file *snapshot.File) error {

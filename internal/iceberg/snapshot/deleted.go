@@ -60,13 +60,26 @@ func (v *View) Deleted(ctx context.Context, file *File) (*roaring64.Bitmap, erro
 	return deleted, nil
 }
 
-// Positions returns the content of a position delete file, by data file. It is read once, and must not be changed.
+// Positions returns the content of a position delete file or a deletion vector, by data file. It is read once, and must not be changed.
 func (v *View) Positions(ctx context.Context, deletes *File) (map[string]*roaring64.Bitmap, error) {
 	deletes.mu.Lock()
 	defer deletes.mu.Unlock()
 	if deletes.positions != nil {
 		return deletes.positions, nil
 	}
+	read := v.readPositions
+	if deletes.IsVector() {
+		read = v.readVector
+	}
+	byPath, err := read(ctx, deletes)
+	if err != nil {
+		return nil, damaged(deletes.Path, err)
+	}
+	deletes.positions = byPath
+	return byPath, nil
+}
+
+func (v *View) readPositions(ctx context.Context, deletes *File) (map[string]*roaring64.Bitmap, error) {
 	byPath := map[string]*roaring64.Bitmap{}
 	for batch, err := range v.scan(ctx, deletes, iceberg.PositionalDeleteSchema, nil) {
 		if err != nil {
@@ -87,12 +100,15 @@ func (v *View) Positions(ctx context.Context, deletes *File) (map[string]*roarin
 			}
 		}
 	}
-	deletes.positions = byPath
 	return byPath, nil
 }
 
 // Decode reads a delete file to its end, and keeps nothing of it.
 func (v *View) Decode(ctx context.Context, deletes *File) (err error) {
+	if deletes.IsVector() {
+		_, err := v.readVector(ctx, deletes)
+		return damaged(deletes.Path, err)
+	}
 	columns := iceberg.PositionalDeleteSchema
 	if !deletes.HoldsPositions() {
 		if columns, err = v.keyColumns(deletes.Data.EqualityFieldIDs()); err != nil {

@@ -89,6 +89,9 @@ func (f *File) HoldsPositions() bool { return f.Data.ContentType() == iceberg.En
 
 // AppliesTo reports whether this delete file is in scope for a data file, by Iceberg's rules.
 func (f *File) AppliesTo(data *File) bool {
+	if target := f.vectorOf(); target != "" && target != data.Path {
+		return false
+	}
 	if f.HoldsPositions() {
 		return f.Sequence >= data.Sequence && f.Partition == data.Partition
 	}

@@ -23,9 +23,11 @@ type Manifest struct {
 }
 
 type fileKey struct {
-	path     string
-	sequence int64
+	path, vectorOf string
+	sequence       int64
 }
+
+func keyOf(f *File) fileKey { return fileKey{f.Path, f.vectorOf(), f.Sequence} }
 
 func (v *View) loadManifests(ctx context.Context, metadata table.Metadata, snapshot *table.Snapshot, written map[string][]byte) ([]*Manifest, error) {
 	listed, err := ReadList(ctx, v.store, snapshot, written[snapshot.ManifestList])
@@ -45,7 +47,7 @@ func (v *View) loadManifests(ctx context.Context, metadata table.Metadata, snaps
 	moved := map[fileKey]*File{}
 	for _, manifest := range known {
 		for _, file := range manifest.Files {
-			moved[fileKey{file.Path, file.Sequence}] = file
+			moved[keyOf(file)] = file
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -58,7 +60,7 @@ func (v *View) loadManifests(ctx context.Context, metadata table.Metadata, snaps
 				for j, file := range files {
 					// A spec of only void fields has no partitions either, so its equality deletes apply to every file.
 					file.unpartitioned = file.unpartitioned || spec != nil && spec.IsUnpartitioned()
-					if same := moved[fileKey{file.Path, file.Sequence}]; same != nil && same.Rows == file.Rows && same.Partition == file.Partition && same.SameMetrics(file) {
+					if same := moved[keyOf(file)]; same != nil && same.Rows == file.Rows && same.Partition == file.Partition && same.SameMetrics(file) {
 						files[j] = same
 					}
 				}
