@@ -42,6 +42,7 @@ type Limits struct {
 	// BatchBytes is the size at which a batch for Track A or bronze is cut.
 	BatchBytes int
 	Silver     silver.Limits
+	Step       pump.Limits
 	// Idle is how long a table is quiet before it closes its connection to Kafka, and then how often it runs maintenance.
 	Idle time.Duration
 }
@@ -77,7 +78,7 @@ func New(config Config, options Options) (*Bridge, error) {
 	}
 	b := &Bridge{
 		Config: config, DataDir: options.DataDir,
-		Limits:      Limits{BatchBytes: pump.BatchBytes, Silver: silver.DefaultLimits, Idle: 10 * time.Second},
+		Limits:      Limits{BatchBytes: pump.BatchBytes, Silver: silver.DefaultLimits, Step: pump.DefaultLimits, Idle: 10 * time.Second},
 		postgresURL: options.PostgresURL, withTrackA: options.WithTrackA, registry: registry,
 	}
 	b.lake.open, b.postgres.open, b.indexes.open = options.OpenLake, b.openPostgres, b.openIndexesOrTemp

@@ -61,6 +61,8 @@ type TableConfig struct {
 	Exclude      []string          `yaml:"exclude"`
 	Rename       map[string]string `yaml:"rename"`
 	MergeSources bool              `yaml:"merge_sources"`
+	// WholeTransactions is true if it is unset.
+	WholeTransactions *bool `yaml:"whole_transactions"`
 }
 
 const defaultWorkers = 4

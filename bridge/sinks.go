@@ -63,7 +63,7 @@ func (b *Bridge) OpenPump(ctx context.Context, t *Table, layer progress.Layer) (
 func (b *Bridge) NewPump(t *Table, sink pump.Sink) (*pump.Pump, error) {
 	p, err := pump.New(sink, t.Options, b.registry)
 	if err == nil {
-		p.BatchBytes = b.Limits.BatchBytes
+		p.BatchBytes, p.RoundTime = b.Limits.BatchBytes, b.Limits.Step.Round
 	}
 	return p, err
 }

@@ -54,14 +54,7 @@ func (c *Config) EntryNamed(name string) (key string, entry TableConfig) {
 
 // OriginWithTopic fills in what a flattened record doesn't say from its topic, which Debezium names PREFIX.SCHEMA.TABLE.
 func OriginWithTopic(source change.Origin, topic string) change.Origin {
-	parts := strings.Split(topic, ".")
-	if source.Table == "" {
-		source.Table = parts[len(parts)-1]
-	}
-	if source.Schema == "" && len(parts) >= 3 {
-		source.Schema = parts[len(parts)-2]
-	}
-	return source
+	return source.WithTopic(topic)
 }
 
 // TableOf resolves the table that a topic feeds, given the source table of one of its events.
@@ -101,6 +94,7 @@ func (b *Bridge) NewTable(name, key string, entry TableConfig) (*Table, error) {
 	t.Options = change.Options{
 		Name: cmp.Or(key, t.Name), Key: entry.Key, Types: types, Exclude: entry.Exclude, Rename: entry.Rename,
 		Keyless: !t.On("a") && !t.On("b"), MergeSources: entry.MergeSources, Nearest: settings.Nearest,
+		Uncounted: entry.WholeTransactions != nil && !*entry.WholeTransactions,
 	}
 	return t, cmp.Or(checkName(t.Name), err)
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"lakegate/bridge/change"
 	"lakegate/bridge/layers"
 	"lakegate/bridge/progress"
+	"lakegate/bridge/runner/pump"
 )
 
 // Summary tells what Ingest added to a table.
@@ -53,7 +55,14 @@ func Ingest(ctx context.Context, b *bridge.Bridge, name string, flags bridge.Tab
 	var running sync.WaitGroup
 	for i, layer := range sinks {
 		running.Go(func() {
-			failures[i] = layers.RetryOnConflict(ctx, t, func() error { return load(ctx, b, t, layer, paths, &results[i]) })
+			failures[i] = layers.RetryOnConflict(ctx, t, func() error {
+				var memory pump.Memory
+				for {
+					if err := load(ctx, b, t, layer, paths, &memory, &results[i]); !errors.Is(err, pump.ErrRolledBack) {
+						return err
+					}
+				}
+			})
 		})
 	}
 	running.Wait()
@@ -101,7 +110,7 @@ type loaded struct {
 }
 
 // load sends the files to bronze or Track A, and adds what it commits to total.
-func load(ctx context.Context, b *bridge.Bridge, t *bridge.Table, layer progress.Layer, paths []string, total *loaded) error {
+func load(ctx context.Context, b *bridge.Bridge, t *bridge.Table, layer progress.Layer, paths []string, memory *pump.Memory, total *loaded) error {
 	p, sink, err := b.OpenPump(ctx, t, layer)
 	if err != nil {
 		return err
@@ -114,10 +123,12 @@ func load(ctx context.Context, b *bridge.Bridge, t *bridge.Table, layer progress
 	}
 	defer source.close()
 	recorder := progress.NewRecorder(b.DataDir, t.Name, layer)
+	step := p.Drain(source, memory)
 	for forceCommit := false; ; {
 		earlier, before := sink.Stored()
 		run := progress.Run{Began: time.Now()}
-		result, err := p.Round(ctx, source, forceCommit)
+		out, err := step.Run(ctx, forceCommit)
+		result := out.Members[0]
 		if result.Committed {
 			total.counts.Add(result.Counts)
 			total.firstBad = cmp.Or(total.firstBad, result.FirstBad)

@@ -59,7 +59,7 @@ func (w *Writer) CreateStage(ctx context.Context) (*Writer, error) {
 // Adopt appends the events of a staging table, and ends the hold, in one commit. The writer can't be used afterwards.
 func (w *Writer) Adopt(ctx context.Context, stage *Writer) error {
 	next, staged := stage.stored, stage.table.View()
-	next.Evidence.Hold = nil
+	next.Evidence.Hold, next.Ends = nil, addEnd(addEnd(w.stored.Ends, w.stored.Seq), next.Seq)
 	text, err := json.Marshal(next)
 	if err != nil {
 		return err

@@ -19,7 +19,9 @@ type Log struct {
 	// Seq is that of the last event.
 	Seq      int64
 	Evidence change.Evidence
-	view     *snapshot.View
+	// Ends are some of the Seqs at which bronze has committed, and so between source transactions. They ascend to Seq.
+	Ends []int64
+	view *snapshot.View
 }
 
 // Current is the log with the columns that the source has now: those that it has dropped read as null.

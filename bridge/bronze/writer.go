@@ -25,6 +25,8 @@ type checkpoint struct {
 	// Released names the records that this commit took out of the quarantine. They count as gone from then on,
 	// though removing them takes a second commit.
 	Released []string `json:"released,omitempty"`
+	// Ends is the Log's.
+	Ends []int64 `json:"ends,omitempty"`
 }
 
 // Writer appends to one table. After an error it must be closed.
@@ -97,7 +99,7 @@ func (w *Writer) Log() *Log {
 	if w.schema == nil {
 		return nil
 	}
-	return &Log{view: w.table.View(), Schema: w.schema, Seq: w.stored.Seq, Evidence: w.stored.Evidence}
+	return &Log{view: w.table.View(), Schema: w.schema, Seq: w.stored.Seq, Evidence: w.stored.Evidence, Ends: addEnd(w.stored.Ends, w.stored.Seq)}
 }
 
 // Write adds a batch to the files of the next commit.
@@ -134,6 +136,7 @@ func (w *Writer) Commit(ctx context.Context) error {
 	if err := w.quarantine.commit(ctx, w.stored.Released); err != nil {
 		return err
 	}
+	w.next.Ends = addEnd(addEnd(w.stored.Ends, w.stored.Seq), w.next.Seq)
 	text, err := json.Marshal(w.next)
 	if err != nil {
 		return err

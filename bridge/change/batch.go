@@ -13,6 +13,8 @@ type Checkpoint struct {
 	// PendingMove is the latest key change whose create may be yet to come.
 	PendingMove *Move    `json:"departed,omitempty"`
 	Evidence    Evidence `json:"evidence,omitzero"`
+	// Whole is nil until a step has committed.
+	Whole *Whole `json:"whole,omitempty"`
 	// Retired is set on a table that takes no more events.
 	Retired Retirement `json:"retired,omitzero"`
 }

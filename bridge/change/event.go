@@ -1,6 +1,9 @@
 package change
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 // Op is what an event does.
 type Op string
@@ -31,6 +34,18 @@ func (o Origin) String() string {
 		return o.Table
 	}
 	return o.Schema + "." + o.Table
+}
+
+// WithTopic fills in what a flattened record doesn't say from its topic, which Debezium names PREFIX.SCHEMA.TABLE.
+func (o Origin) WithTopic(topic string) Origin {
+	parts := strings.Split(topic, ".")
+	if o.Table == "" {
+		o.Table = parts[len(parts)-1]
+	}
+	if o.Schema == "" && len(parts) >= 3 {
+		o.Schema = parts[len(parts)-2]
+	}
+	return o
 }
 
 // Field is a column as a record names it. Its Type is zero when the record has no schema.

@@ -19,6 +19,8 @@ type Options struct {
 	Keyless bool
 	// MergeSources lets in the events of several source tables, as the shards of one table.
 	MergeSources bool
+	// Uncounted is set if the topic lacks events that the transaction topic counts.
+	Uncounted bool
 	// Nearest finds the name that a mistyped one may have meant. It is needed with Exclude.
 	Nearest func(word string, known []string) string
 }

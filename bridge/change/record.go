@@ -44,6 +44,8 @@ type Record struct {
 	Value   []byte    `json:"value"`
 	Headers []Header  `json:"headers,omitempty"`
 	Time    time.Time `json:"time,omitzero"`
+	// Skipped counts the offsets just before it that Kafka no longer has, or that were aborted.
+	Skipped int64 `json:"-"`
 	// Without lists the excluded columns whose values the quarantine has redacted. Withheld is set if the whole value had to
 	// be removed; a nil Value is then not a tombstone.
 	Without  []string `json:"without,omitempty"`

@@ -38,13 +38,14 @@ type Table struct {
 	afterDelete []int32
 	pendingMove *Move
 	evidence    Evidence
+	whole       *Whole
 }
 
 // NewTable resumes from a stored schema, which is nil for a new table, and from its checkpoint.
 func NewTable(opts Options, stored *Schema, from Checkpoint) (*Table, error) {
 	t := &Table{
 		opts: opts, seq: from.Seq, bindings: map[bindingKey]*binding{},
-		afterDelete: slices.Clone(from.AfterDelete), pendingMove: from.PendingMove, evidence: from.Evidence.clone(),
+		afterDelete: slices.Clone(from.AfterDelete), pendingMove: from.PendingMove, evidence: from.Evidence.clone(), whole: from.Whole,
 	}
 	if stored == nil {
 		stored = &Schema{Format: Format}
@@ -79,6 +80,7 @@ func (t *Table) Checkpoint(cursors map[string]Cursor) Checkpoint {
 	t.evidence.closeLapse()
 	return Checkpoint{
 		Seq: t.seq, Cursors: maps.Clone(cursors), AfterDelete: slices.Clone(t.afterDelete), PendingMove: t.pendingMove, Evidence: t.evidence.clone(),
+		Whole: t.whole,
 	}
 }
 

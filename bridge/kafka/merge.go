@@ -41,9 +41,12 @@ func (r *Reader) inRun() bool {
 func (r *Reader) nextRun(ctx context.Context) (bool, error) {
 	if !r.merging() {
 		ok, err := r.fetchUntil(ctx, fetchTimeout, func() bool {
-			r.current = r.earliest((*partition).buffered)
+			r.current = r.earliest((*partition).ready)
 			return r.current != nil || r.reachedStop()
 		})
+		if !ok && err == nil && len(r.partitions) == 1 {
+			_, err = r.passEmpty(ctx, r.partitions[0])
+		}
 		return ok && r.current != nil, err
 	}
 	for _, p := range r.partitions {
@@ -74,7 +77,7 @@ func (r *Reader) nextRun(ctx context.Context) (bool, error) {
 // read.
 func (r *Reader) reachedStop() bool {
 	atStop := r.atStop()
-	if atStop {
+	if atStop && !slices.ContainsFunc(r.partitions, func(p *partition) bool { return p.held }) {
 		r.tombstones.since = later(r.tombstones.since, r.stopsSetAt)
 	}
 	return atStop
@@ -96,7 +99,12 @@ func (r *Reader) feed(ctx context.Context, p *partition) (bool, error) {
 	if ok, err := r.fetchUntil(ctx, fetchTimeout, p.buffered); ok || err != nil {
 		return ok, err
 	}
-	// The client is silent about offsets that were aborted or compacted away. If a partition ends in such, the others would wait forever.
+	return r.passEmpty(ctx, p)
+}
+
+// passEmpty reports whether a starved partition has no record before its stop offset. The client is silent about offsets that
+// were aborted or compacted away, and a partition that ends in such would be waited for forever.
+func (r *Reader) passEmpty(ctx context.Context, p *partition) (bool, error) {
 	for p.starved() {
 		from := max(p.next, p.emptyUntil)
 		first, next, err := r.cluster.probe(ctx, r.topic, p.id, from, readCommitted)

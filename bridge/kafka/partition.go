@@ -12,6 +12,8 @@ type partition struct {
 	stop int64
 	// emptyUntil is above next if the offsets between them are known to hold no record.
 	emptyUntil int64
+	// held is set while Peek passes over the partition.
+	held bool
 
 	fetched []*kgo.Record
 	// bufferedBytes is the bytes of fetched, and lastFetch those that the last fetch added.
@@ -48,8 +50,12 @@ func (p *partition) pop() {
 
 func (p *partition) buffered() bool { return len(p.fetched) > 0 }
 
+func (p *partition) ready() bool { return p.buffered() && !p.held }
+
 // due reports whether a record before the stop offset is buffered.
-func (p *partition) due() bool { return p.buffered() && p.fetched[0].Offset < p.stop }
+func (p *partition) due() bool { return p.ready() && p.fetched[0].Offset < p.stop }
 
 // starved reports whether the buffer is empty although records before the stop offset may remain.
-func (p *partition) starved() bool { return !p.buffered() && max(p.next, p.emptyUntil) < p.stop }
+func (p *partition) starved() bool {
+	return !p.held && !p.buffered() && max(p.next, p.emptyUntil) < p.stop
+}

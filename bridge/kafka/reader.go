@@ -180,16 +180,8 @@ func (r *Reader) Peek(ctx context.Context) (*change.Record, error) {
 			r.Advance()
 			continue
 		}
-		r.record = change.Record{
-			Location: change.Location{Topic: r.topic, Partition: next.Partition, Offset: next.Offset},
-			Key:      next.Key, Value: next.Value, Headers: r.record.Headers[:0],
-		}
-		if next.Timestamp.Unix() > 0 && next.Timestamp.Year() <= 9999 {
-			r.record.Time = next.Timestamp
-		}
-		for _, header := range next.Headers {
-			r.record.Headers = append(r.record.Headers, change.Header(header))
-		}
+		r.record = r.convert(next, r.record.Headers[:0])
+		r.record.Skipped = next.Offset - r.current.next
 		return &r.record, nil
 	}
 }

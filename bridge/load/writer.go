@@ -67,7 +67,7 @@ func (w *writer) setCursor(topic string, cursor change.Cursor) {
 	cursors := map[string]change.Cursor{}
 	maps.Copy(cursors, w.checkpoint.Cursors)
 	cursors[topic] = cursor
-	w.checkpoint.Cursors = cursors
+	w.checkpoint.Cursors, w.checkpoint.Whole = cursors, w.checkpoint.Wholeness().PassOver(cursor.Since)
 }
 
 // commit stores all that was written, with a hold, or with nil to end it.

@@ -1,5 +1,5 @@
 // Package pump moves records from a source into a writer: it decodes them, admits them to the table, and commits them
-// atomically with the source's offsets.
+// atomically with the source's offsets. A Step does so for one table or several, and commits only between source transactions.
 //
 // After any error a Pump must be discarded. Its owner reopens the writer and resumes from the stored checkpoint, which
 // also resolves a commit whose outcome was unknown.
@@ -58,13 +58,18 @@ const (
 type Pump struct {
 	// BatchBytes is the size at which a batch is cut.
 	BatchBytes int
+	// RoundTime is the Round of the steps that Drain makes.
+	RoundTime time.Duration
 	// Throttle is called often during a long round, and may pause it for a moment.
 	Throttle func()
 
-	sink    Sink
-	decoder *debezium.Decoder
-	table   *change.Table
-	cursors map[string]change.Cursor
+	sink     Sink
+	registry *debezium.Registry
+	decoder  *debezium.Decoder
+	// uncounted is set if no END's count can be met.
+	uncounted bool
+	table     *change.Table
+	cursors   map[string]change.Cursor
 	// lingeredForSnapshot keeps a busy topic from holding a batch open at a snapshot's end.
 	lingeredForSnapshot bool
 	// redacted are the excluded columns that the quarantine is known to be free of.
@@ -83,7 +88,10 @@ func New(sink Sink, opts change.Options, registry *debezium.Registry) (*Pump, er
 	}
 	cursors := map[string]change.Cursor{}
 	maps.Copy(cursors, checkpoint.Cursors)
-	return &Pump{BatchBytes: BatchBytes, Throttle: func() {}, sink: sink, decoder: debezium.NewDecoder(registry), table: table, cursors: cursors}, nil
+	return &Pump{
+		BatchBytes: BatchBytes, RoundTime: RoundTime, Throttle: func() {}, sink: sink, registry: registry, decoder: debezium.NewDecoder(registry),
+		uncounted: opts.Uncounted || opts.MergeSources, table: table, cursors: cursors,
+	}, nil
 }
 
 // Result tells what a round committed.
@@ -107,62 +115,24 @@ func (r *Result) note(batch *change.Batch) {
 	r.Changes.Note(batch.Events)
 }
 
-// Round reads until the source has no more, or for RoundTime, and commits once. A round that only moved the
-// cursors commits if always is set. When a record stops the table, all before it is committed, and
-// the result comes with the error.
+// Round makes one step from a source that won't grow, and so waits for nothing. A round that only moved the cursors commits
+// if always is set. When a record stops the table, the result tells what was committed before it, and comes with the error.
 func (p *Pump) Round(ctx context.Context, source Source, always bool) (Result, error) {
-	readCtx, stopReading := context.WithCancel(ctx)
-	defer stopReading()
-	var more bool
-	var readErr error
-	batches := make(chan *change.Batch)
-	go func() {
-		defer close(batches)
-		more, readErr = p.read(readCtx, source, batches)
-	}()
-
-	var result Result
-	var writeErr error
-	stored, checkpoint := p.sink.Stored()
-	for batch := range batches {
-		needsCommit := result.Committed || always || len(batch.Events)+len(batch.Bad) > 0 || stored != nil && batch.Schema != stored ||
-			batch.Checkpoint.Evidence.Revision != checkpoint.Evidence.Revision
-		if writeErr != nil || !needsCommit {
-			continue
-		}
-		result.Committed = true
-		result.note(batch)
-		if writeErr = p.sink.Write(ctx, batch, &result.Counts); writeErr != nil {
-			stopReading()
-		}
+	var memory Memory
+	out, err := p.Drain(source, &memory).Run(ctx, always)
+	if errors.Is(err, ErrRolledBack) {
+		err = memory.failure
 	}
-	if writeErr == nil && result.Committed {
-		writeErr = p.sink.Commit(ctx)
-	}
-	if writeErr != nil {
-		return Result{}, writeErr
-	}
-	result.More = more
-	if readErr == nil {
-		readErr = p.redactStored(ctx)
-	}
-	return result, readErr
+	return out.Members[0], err
 }
 
-// read sends batches until the round ends. However it ends, the last batch includes every consumed record.
-func (p *Pump) read(ctx context.Context, source Source, batches chan<- *change.Batch) (more bool, err error) {
-	deadline, room := time.Now().Add(RoundTime), 0
-	for {
-		batch := &change.Batch{Events: make([]change.Event, 0, room)}
-		full, err := p.fill(ctx, source, batch)
-		source.SaveCursor(p.cursors)
-		p.seal(batch, !full && err == nil)
-		room = len(batch.Events) + len(batch.Events)/8
-		batches <- batch
-		if err != nil || !full || time.Now().After(deadline) {
-			return full, err
-		}
+// Drain returns the steps that read a source which won't grow. Its end counts as that of a transaction.
+func (p *Pump) Drain(source Source, memory *Memory) *Step {
+	topic, partitioned := source.(Topic)
+	if !partitioned {
+		topic = &sequence{Source: source}
 	}
+	return NewStep([]Member{{Pump: p, Topic: topic}}, Plan{Memory: memory, Limits: Limits{Round: p.RoundTime}, final: true})
 }
 
 // Due reports whether a round would commit although the source has nothing new.
@@ -175,70 +145,16 @@ func (p *Pump) seal(batch *change.Batch, drained bool) {
 	p.lingeredForSnapshot = false
 }
 
-// recordOverhead is what any record counts towards a batch, so that a run of heartbeats ends one too.
-const recordOverhead = 64
-
-func (p *Pump) fill(ctx context.Context, source Source, batch *change.Batch) (full bool, err error) {
-	now := time.Now()
-	for size := 0; size < p.BatchBytes || p.table.KeyChangePending() && size < MaxBatchBytes; size += recordOverhead {
-		record, err := p.peek(ctx, source, now)
-		if err != nil || record == nil {
-			return false, err
-		}
-		first := len(batch.Events)
-		if first%512 == 511 {
-			p.Throttle()
-		}
-		switch err := p.admit(ctx, batch, record, now, false); {
-		case err == nil:
-		case errors.As(err, new(change.Reject)):
-			if err := p.quarantine(ctx, batch, record, err); err != nil {
-				return false, err
-			}
-			size += len(record.Key) + len(record.Value)
-		default:
-			return false, err
-		}
-		for i := first; i < len(batch.Events); i++ {
-			size += batch.Events[i].Size()
-		}
-		source.Advance()
-	}
-	return true, ctx.Err()
-}
-
-// peek returns the next record. The rest of a key change, or of a snapshot, may be a moment behind in another partition.
-func (p *Pump) peek(ctx context.Context, source Source, began time.Time) (*change.Record, error) {
-	for lingered := false; ; lingered = true {
-		record, err := source.Peek(ctx)
-		for _, doubt := range source.Doubts() {
-			p.table.Doubt(doubt.Cause, doubt.Detail)
-		}
-		if err != nil || record != nil {
-			return record, err
-		}
-		unfinished := p.table.KeyChangePending() && time.Since(began) < RoundTime || p.table.SnapshotEnds() && !p.lingeredForSnapshot
-		if !unfinished || lingered {
-			return nil, nil
-		}
-		p.lingeredForSnapshot = p.table.SnapshotEnds()
-		if more, err := source.Linger(ctx); err != nil || !more {
-			return nil, err
-		}
-	}
-}
-
-func (p *Pump) admit(ctx context.Context, batch *change.Batch, record *change.Record, received time.Time, late bool) error {
+func (p *Pump) decode(ctx context.Context, record *change.Record) (*change.Message, error) {
 	p.decoder.KeepBefore = p.table.Schema().KeyOverride
-	message, err := p.decoder.Decode(ctx, record)
-	if err != nil {
-		return err
-	}
+	return p.decoder.Decode(ctx, record)
+}
+
+func (p *Pump) admit(batch *change.Batch, record *change.Record, message *change.Message, received time.Time) (err error) {
 	if !record.Time.IsZero() {
 		received = record.Time
 	}
 	first := len(batch.Events)
-	message.Late = late
 	batch.Events, err = p.table.Admit(batch.Events, message, record.Location)
 	for i := first; i < len(batch.Events); i++ {
 		batch.Events[i].Received = received.UnixMicro()
@@ -249,7 +165,9 @@ func (p *Pump) admit(ctx context.Context, batch *change.Batch, record *change.Re
 // Skip commits new offsets for one topic, beyond a gap. With reload, the next complete snapshot deletes the rows that it
 // omits.
 func (p *Pump) Skip(ctx context.Context, topic string, to change.Cursor, gap string, reload bool) error {
+	_, stored := p.sink.Stored()
 	p.cursors[topic] = to
+	p.table.SetWhole(stored.Wholeness().PassOver(time.Now()))
 	p.table.Doubt(change.CauseGap, gap)
 	if reload {
 		p.table.Reload()

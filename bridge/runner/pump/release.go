@@ -115,8 +115,13 @@ func (p *Pump) readmit(ctx context.Context, batch *change.Batch, bad candidate, 
 			return change.Rejectf("it has no position, and may be of the same row as %s, which came just before it: replay or discard that first", bad.behind)
 		}
 	}
+	message, err := p.decode(ctx, &record)
+	if err != nil {
+		return err
+	}
 	first := len(batch.Events)
-	err := p.admit(ctx, batch, &record, time.Now(), true)
+	message.Late = true
+	err = p.admit(batch, &record, message, time.Now())
 	for i := first; i < len(batch.Events); i++ {
 		batch.Events[i].Order = bad.After
 	}

@@ -1,0 +1,37 @@
+package bronze
+
+import "slices"
+
+// maxEnds bounds the commits that a checkpoint remembers.
+const maxEnds = 32
+
+// addEnd returns ends with one more. To make room it drops the one whose neighbours are closest, so those that are left spread over
+// the whole log. A layer that is far behind then still advances in steps.
+func addEnd(ends []int64, seq int64) []int64 {
+	if seq == 0 || len(ends) > 0 && ends[len(ends)-1] >= seq {
+		return ends
+	}
+	ends = append(slices.Clone(ends), seq)
+	if len(ends) <= maxEnds {
+		return ends
+	}
+	const recent = 4
+	drop, least := 0, ends[1]
+	for i := 1; i < len(ends)-recent; i++ {
+		if span := ends[i+1] - ends[i-1]; span < least {
+			drop, least = i, span
+		}
+	}
+	return slices.Delete(ends, drop, drop+1)
+}
+
+// EndAfter returns the first of Ends that is at least seq, or else the log's Seq.
+func (l *Log) EndAfter(seq int64) int64 {
+	if i, _ := slices.BinarySearch(l.Ends, seq); i < len(l.Ends) {
+		return l.Ends[i]
+	}
+	return l.Seq
+}
+
+// IsEnd reports whether bronze is known to have committed at seq.
+func (l *Log) IsEnd(seq int64) bool { return l.EndAfter(seq) == seq }
