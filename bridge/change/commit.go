@@ -31,7 +31,7 @@ func (c *Commit) Compare(d *Commit) int {
 	if c.IsZero() || d.IsZero() {
 		return cmp.Compare(BooleanValue(d.IsZero()).N, BooleanValue(c.IsZero()).N)
 	}
-	order, known := c.Position.commitOrder(&d.Position)
+	order, known := c.Position.transactionOrder(&d.Position)
 	switch {
 	case !known:
 		return cmp.Compare(c.Sent, d.Sent)
@@ -46,8 +46,8 @@ func (c *Commit) supersedes(d *Commit) bool {
 	return d.Time != 0 && c.Time > d.Time+restoreSlack && c.Sent >= d.Sent
 }
 
-// commitOrder orders the transactions of two positions, if these tell their order.
-func (p *Position) commitOrder(q *Position) (order int, known bool) {
+// transactionOrder orders the transactions of two positions, if these tell their order.
+func (p *Position) transactionOrder(q *Position) (order int, known bool) {
 	shared := func(c Coordinate) bool { return p.has(c) && q.has(c) }
 	switch {
 	case shared(CommitSCN):

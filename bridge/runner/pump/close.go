@@ -225,7 +225,7 @@ func (s *Step) hasGrown(table string, before []int64) bool {
 // schedule says when the next Run is due, and whom it waits for.
 func (s *Step) schedule(out *Outcome) {
 	const longestRetry = 2 * time.Second
-	memory, patience := s.plan.Memory, s.plan.Limits.Patience
+	memory := s.plan.Memory
 	out.Retry, memory.tried = s.retry, true
 	if s.more {
 		out.Wait = memory.wait
@@ -233,12 +233,12 @@ func (s *Step) schedule(out *Outcome) {
 	}
 	s.gate.Slim()
 	if memory.gate.Limit.IsZero() {
-		overdue := s.gate.Overdue(time.Now().Add(-patience).UnixMicro())
+		overdue := s.gate.Overdue(time.Now().Add(-s.plan.Limits.Patience).UnixMicro())
 		if overdue == nil || s.retry > 0 {
 			memory.wait = nil
 			return
 		}
-		memory.note(overdue, patience)
+		memory.note(overdue, s.plan.Limits.Patience)
 	}
 	out.Wait = memory.wait
 	out.Retry = min(time.Since(out.Wait.Since)/20+time.Millisecond, longestRetry)

@@ -22,8 +22,14 @@ type Limits struct {
 	Patience time.Duration
 }
 
-// DefaultLimits has a Quiet above Debezium's default poll.interval.ms, for which it may pause amid a transaction.
-var DefaultLimits = Limits{Round: RoundTime, Quiet: 600 * time.Millisecond, Patience: 3 * time.Second}
+const (
+	// quietTime is above Debezium's default poll.interval.ms, for which it may pause amid a transaction.
+	quietTime = 600 * time.Millisecond
+	patience  = 3 * time.Second
+)
+
+// DefaultLimits are those of a running bridge.
+var DefaultLimits = Limits{Round: RoundTime, Quiet: quietTime, Patience: patience}
 
 // Member is a table that takes part in a step.
 type Member struct {
