@@ -27,10 +27,13 @@ func exportCommand() *cobra.Command {
 		Long: `Copy tables to ADLS or a folder as Delta tables, sending only what changed.
 
 Each table lands in URL/TABLE, as one atomic commit, after every column has been read back.
-The lake is only read, so this is safe while the bridge runs.`,
+The tables of a group are sent at its latest complete cut, with those that URL has of it already.
+The Delta table URL/lakegate_cuts then says which versions belong together.
+This changes no row in the lake, so it is safe while the bridge runs.`,
 		Example: `  lakegate export orders_tab --to abfss://erp@acme.dfs.core.windows.net/silver --auth sas
   lakegate export orders_tab gold.margins --to file:///srv/delta --data-dir lake
   lakegate export orders_tab --to abfss://erp@acme.dfs.core.windows.net/silver --auth managed-identity --bandwidth 20Mbit/s --dry-run
+  lakegate export order_head order_line --cut close_2026 --to file:///srv/closes
   lakegate export orders_tab --format autoloader --to abfss://erp@acme.dfs.core.windows.net/events --auth sas`,
 		Args: cobra.MinimumNArgs(1),
 		PreRunE: func(_ *cobra.Command, tables []string) error {
@@ -42,6 +45,9 @@ The lake is only read, so this is safe while the bridge runs.`,
 				if err := publish.ValidateAll(append(slices.Clone(cfg.Exports), job)); err != nil {
 					return usageError{err}
 				}
+			}
+			if err := cfg.ValidateExports([]publish.Config{job}); err != nil {
+				return usageError{err}
 			}
 			if os.Getenv("GOMEMLIMIT") == "" {
 				defer debug.SetMemoryLimit(debug.SetMemoryLimit(exportMemory))
@@ -58,6 +64,7 @@ The lake is only read, so this is safe while the bridge runs.`,
 	flags.StringVar(&job.ClientID, "client-id", "", "the identity's client `ID` (default $AZURE_CLIENT_ID)")
 	flags.StringVar(&job.Certificate, "certificate", "", "a service principal's certificate and key, as a PEM or PKCS #12 `FILE`")
 	flags.StringVar(&job.Format, "format", "", "the `FORM` of the copy: delta, or autoloader for one table's events as Parquet files (default delta)")
+	flags.StringVar(&job.Cut, "cut", "", "send the named cut `NAME`, or all that a pattern matches, to a folder that has no live copy")
 	flags.StringVar(&job.UnitySchema, "unity-schema", "", "the `CATALOG.SCHEMA` in the statement that registers a copy")
 	flags.StringVar(&job.Window, "window", "", "wait for these local `HOURS`, such as 22:00-06:00, and stop when they end")
 	flags.BoolVar(&job.Resend, "resend", false, "send every file again, which repairs a damaged copy")
@@ -80,9 +87,9 @@ func exportOnce(cmd *cobra.Command, cfg *config.Config, job publish.Config, asJS
 	if isTerminal(os.Stderr) {
 		options.Progress = os.Stderr
 	}
-	reports, err := export.Once(cmd.Context(), cfg, job, options)
-	if asJSON && reports != nil {
-		err = errors.Join(err, printJSON(cmd.OutOrStdout(), map[string]any{"tables": reports}))
+	report, err := export.Once(cmd.Context(), cfg, job, options)
+	if asJSON && report != nil {
+		err = errors.Join(err, printJSON(cmd.OutOrStdout(), report))
 	}
 	return err
 }

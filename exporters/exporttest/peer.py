@@ -82,6 +82,13 @@ def checkpoint(copy: dict[str, Any]) -> None:
     open_delta(copy).create_checkpoint()
 
 
+def clean_up(copy: dict[str, Any]) -> None:
+    """Deletes the files and the log that the table's own properties let go."""
+    table = open_delta(copy)
+    table.vacuum(dry_run=False)
+    table.cleanup_metadata()
+
+
 def delete(copy: dict[str, Any], predicate: str) -> None:
     open_delta(copy).delete(predicate)
 

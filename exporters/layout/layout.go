@@ -70,6 +70,11 @@ func sourceField(column delta.Field, schema *iceberg.Schema) (iceberg.NestedFiel
 	return schema.FindFieldByID(int(id))
 }
 
+// Shows reports whether one of a copy's columns is that of a source field.
+func Shows(columns []delta.Field, field iceberg.NestedField) bool {
+	return slices.ContainsFunc(columns, func(column delta.Field) bool { return column.Metadata[fieldIDKey] == float64(field.ID) })
+}
+
 // retyped reports whether a column's type has changed. Delta's type widening would spare the files, but shuts out older readers.
 func retyped(column delta.Field, schema *iceberg.Schema) bool {
 	field, exists := sourceField(column, schema)

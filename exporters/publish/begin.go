@@ -18,7 +18,10 @@ import (
 func (e *Exporter) begin(ctx context.Context, source Source, table string, fullCheck bool) (p *publication, err error) {
 	p = &publication{
 		Result: Result{Table: table, Location: e.destination.url(table), SQL: e.registerSQL(table)},
-		config: e.config, lake: source.Files, store: e.store(table),
+		config: e.config, lake: source.Files, store: e.store(table), cut: source.cut,
+	}
+	if p.cut != nil {
+		p.Cut = p.cut.Name
 	}
 	sources, err := p.readBothSides(ctx, source, fullCheck)
 	if err != nil {
@@ -43,7 +46,11 @@ func (e *Exporter) begin(ctx context.Context, source Source, table string, fullC
 	if len(lost) > 0 {
 		slog.Warn("files have gone from the copy, and their rows will be sent again; check its lifecycle rules", "table", table, "files", len(lost))
 	}
-	if p.layout, err = layout.New(p.view.Schema, p.target.Metadata, p.startOver); err != nil {
+	regains, err := p.regainsColumn()
+	if err != nil {
+		return nil, err
+	}
+	if p.layout, err = layout.New(p.view.Schema, p.target.Metadata, p.startOver || regains); err != nil {
 		return nil, err
 	}
 	p.plan = plan.Plan{Limits: e.limits, Vectors: p.deletes() == DeletesVectors}
@@ -64,7 +71,8 @@ func (e *Exporter) begin(ctx context.Context, source Source, table string, fullC
 }
 
 // readBothSides reads both sides. It lists the copy's log before it pins the source. A commit that wins the next version
-// therefore shows a snapshot no older than the one before it, however two exporters interleave.
+// therefore shows a snapshot no older than the one before it, however two exporters interleave. A cut is chosen earlier, so
+// it needs checkOrder.
 func (p *publication) readBothSides(ctx context.Context, source Source, fullCheck bool) (sources []*plan.Source, err error) {
 	var log delta.Log
 	var events bool

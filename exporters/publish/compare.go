@@ -96,6 +96,10 @@ func (c *comparer) delta(ctx context.Context, e *Exporter, source Source) error 
 		return err
 	}
 	origin, err := readOrigin(ctx, target)
+	if properties[namedProperty] != "" {
+		// A named cut is meant to differ from the present, and may be at no position from which the changes could be traced.
+		c.NamedCut, c.options.Changes, c.options.LinkTo = origin.cut, nil, nil
+	}
 	if err == nil {
 		err = c.withOrigin(ctx, target, current, origin)
 	}
@@ -141,6 +145,9 @@ func (c *comparer) withoutOrigin(ctx context.Context, target *delta.Table, curre
 		return c.linkIfAsked(ctx, target, "")
 	}
 	c.Expired, c.Note = true, "its source snapshot has expired; export, and compare again at once"
+	if c.NamedCut != "" {
+		c.Note = "the lake no longer has its cut " + c.NamedCut
+	}
 	if c.options.Changes != nil && named.position != "" {
 		if err := c.link(ctx, target, named.position, latest); err != nil {
 			return err

@@ -17,6 +17,8 @@ type Comparison struct {
 	Location       string `json:"location"`
 	Version        int64  `json:"version"`
 	SourceSnapshot int64  `json:"source_snapshot,string"`
+	// NamedCut is the one that the version shows, if the copy is of named cuts.
+	NamedCut string `json:"named_cut,omitempty"`
 	// Compared is false if the rows could be compared with nothing, which Note then explains. The files were still checked.
 	Compared bool   `json:"compared"`
 	Note     string `json:"note,omitempty"`
@@ -84,6 +86,8 @@ func (c Comparison) Summary() string {
 		verdict = fmt.Sprintf("shows snapshot %d, which has expired; it %s", c.SourceSnapshot, c.linkText())
 	case c.Link != nil && (c.Link.Snapshot != c.SourceSnapshot || !c.Link.Compared):
 		verdict = fmt.Sprintf("has the rows of snapshot %d; it %s", c.SourceSnapshot, c.linkText())
+	case len(c.Differences) == 0 && c.NamedCut != "":
+		verdict = "has the rows of the cut " + c.NamedCut
 	case len(c.Differences) == 0:
 		verdict = fmt.Sprintf("has the rows of snapshot %d", c.SourceSnapshot)
 	default:

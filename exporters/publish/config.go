@@ -38,6 +38,8 @@ type Config struct {
 	To string `yaml:"to"`
 	// Format is FormatDelta, which "" means too, or FormatAutoLoader.
 	Format string `yaml:"format"`
+	// Cut is a named cut to send, or a pattern of some. With "" a group's tables are sent at its latest cut.
+	Cut string `yaml:"cut"`
 	// Auth is one of Auths. SecretEnv names the environment variable that holds its secret.
 	Auth      string `yaml:"auth"`
 	SecretEnv string `yaml:"secret_env"`
@@ -68,7 +70,7 @@ func (c Config) Validate() error {
 	_, badDestination := parseDestination(c)
 	_, badBandwidth := parseBandwidth(c.Bandwidth)
 	_, badWindow := schedule.ParseWindow(c.Window)
-	problems := []error{c.checkTables(), c.checkFormat(), badDestination, badBandwidth, badWindow}
+	problems := []error{c.checkTables(), c.checkFormat(), c.checkCut(), badDestination, badBandwidth, badWindow}
 	if c.Deletes != "" && c.Deletes != DeletesVectors && c.Deletes != DeletesRewrite {
 		problems = append(problems, fmt.Errorf("deletes is %q; it must be %s or %s", c.Deletes, DeletesVectors, DeletesRewrite))
 	}

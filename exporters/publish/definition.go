@@ -76,6 +76,7 @@ func (p *publication) properties() (delta.Properties, error) {
 	if p.config.Retention != 0 {
 		properties[delta.FileRetentionProperty] = delta.Interval(p.config.Retention)
 	}
+	p.markNamed(properties)
 	if p.VectorsSent > 0 {
 		properties[delta.VectorsProperty] = "true"
 	}

@@ -18,6 +18,7 @@ const assumedBandwidth = "50Mbit/s"
 type Estimate struct {
 	Table          string `json:"table"`
 	Location       string `json:"location"`
+	Cut            string `json:"cut,omitempty"`
 	SourceSnapshot int64  `json:"source_snapshot,string"`
 	Rows           int64  `json:"rows"`
 	WouldCommit    bool   `json:"would_commit"`
@@ -63,7 +64,7 @@ func (e *Exporter) estimate(ctx context.Context, source Source, table string) (E
 	}
 	definition, err := p.definition()
 	estimate := Estimate{
-		SourceSnapshot: p.view.ID, Rows: p.Rows, WouldCommit: p.startOver || len(definition) > 0 || !p.plan.Empty(),
+		SourceSnapshot: p.view.ID, Rows: p.Rows, WouldCommit: p.needsCommit(definition),
 		Files: len(p.plan.Send), FilesRemoved: len(p.plan.Remove), Bytes: p.plan.Bytes(), SQL: p.SQL,
 	}
 	for _, file := range p.plan.Send {

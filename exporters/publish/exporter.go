@@ -1,6 +1,7 @@
 // Package publish keeps a Delta copy of an Iceberg table: it works out what the copy lacks, sends that, and commits.
 //
-// It only reads the lake, so it is safe beside the table's owner. All its state is in the copy's Delta log.
+// The tables of a group are sent at one cut, whose versions are then recorded. It changes no row in the lake, so it is safe beside
+// the table's owner. All its state is at the destination.
 package publish
 
 import (
@@ -8,12 +9,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"lakegate/exporters/autoloader"
 	"lakegate/exporters/delta"
 	"lakegate/exporters/plan"
 	"lakegate/exporters/schedule"
 	"lakegate/exporters/status"
+	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
 )
@@ -36,6 +39,11 @@ type Source struct {
 	Position func(*snapshot.View) string
 	// DataDir is where exports keep their status, and comparisons what they have checked. With "" they keep nothing.
 	DataDir string
+	// Group, if set, gives the cuts of a table's group, or nil, and the table's name in them.
+	Group func(table string) (*cut.Cuts, lake.Name)
+
+	// cut is set if Pin gives the table as it is in that.
+	cut *cut.Cut
 }
 
 func (s Source) position(view *snapshot.View) string {
@@ -56,6 +64,7 @@ type Exporter struct {
 	window         *schedule.Window
 	limits         plan.Limits
 	eventFileBytes int64
+	pinAfter       time.Duration
 }
 
 // New checks config and reads its credential. It sends no request.
@@ -71,13 +80,17 @@ func New(config Config) (*Exporter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Exporter{config: config, destination: destination, store: store, window: window, limits: plan.DefaultLimits, eventFileBytes: autoloader.FileBytes}, nil
+	return &Exporter{
+		config: config, destination: destination, store: store, window: window,
+		limits: plan.DefaultLimits, eventFileBytes: autoloader.FileBytes, pinAfter: pinAfter,
+	}, nil
 }
 
 // Location is the destination, without any secret that its URL held.
 func (e *Exporter) Location() string { return e.destination.url("") }
 
 // Export brings a table's copy up to the table's current snapshot, in one commit or none.
+// For the members of a group, see ExportGroup.
 func (e *Exporter) Export(ctx context.Context, source Source, table string) (Result, error) {
 	return inAnySpelling(table, func(table string) (Result, error) { return e.export(ctx, source, table, true) })
 }
@@ -106,26 +119,44 @@ func (e *Exporter) export(ctx context.Context, source Source, table string, full
 }
 
 func (e *Exporter) attempt(ctx context.Context, source Source, table string, fullCheck bool, progress *tracker) (Result, error) {
-	if fullCheck {
-		if err := e.destination.removeAbandoned(ctx, table); err != nil {
-			slog.Warn("removing the files that a killed export left failed", "table", table, "error", err)
-		}
-	}
 	if e.config.Format == FormatAutoLoader {
+		e.removeAbandoned(ctx, table, fullCheck)
 		return e.exportEvents(ctx, source, table, progress)
 	}
-	p, err := e.begin(ctx, source, table, fullCheck)
+	p, err := e.prepare(ctx, source, table, fullCheck, progress)
 	if err != nil {
 		return Result{}, err
 	}
-	progress.pinned(p.view)
-	if err := p.run(ctx, progress); err != nil {
+	if err := p.publish(ctx); err != nil {
 		return Result{}, err
 	}
-	if err := p.checkpointAndVacuum(ctx, fullCheck); err != nil {
+	if err := p.checkpointAndVacuum(ctx, time.Now(), fullCheck); err != nil {
 		slog.Warn("the copy is up to date, but its checkpoint or vacuum failed", "table", table, "error", err)
 	}
 	return p.Result, nil
+}
+
+// prepare puts in place all that a commit will name. No reader sees any of it yet.
+func (e *Exporter) prepare(ctx context.Context, source Source, table string, fullCheck bool, progress *tracker) (*publication, error) {
+	e.removeAbandoned(ctx, table, fullCheck)
+	p, err := e.begin(ctx, source, table, fullCheck)
+	if err != nil {
+		return nil, err
+	}
+	progress.pinned(p.view)
+	if p.adds, err = p.send(ctx, progress); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (e *Exporter) removeAbandoned(ctx context.Context, table string, fullCheck bool) {
+	if !fullCheck {
+		return
+	}
+	if err := e.destination.removeAbandoned(ctx, table); err != nil {
+		slog.Warn("removing the files that a killed export left failed", "table", table, "error", err)
+	}
 }
 
 // pin loads the table that an export reads.

@@ -5,7 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"slices"
+	"sync"
 	"time"
 
 	"lakegate/exporters/preflight"
@@ -19,20 +20,47 @@ const (
 	fullCheckEvery = 6 * time.Hour
 )
 
-// Run exports the tables one after another, each at the configured interval, until ctx ends.
-// A table that fails is logged and tried again, and the others go on.
-func (e *Exporter) Run(ctx context.Context, source Source) {
-	s := schedule.Schedule{Every: cmp.Or(e.config.Every, defaultEvery), Window: e.window}
-	for _, table := range e.config.Tables {
-		recorder := e.recorder(source, table)
-		s.Jobs = append(s.Jobs, &schedule.Job{
-			Run: (&follower{exporter: e, source: source, table: table}).refresh,
-			Announce: func(next time.Time) {
-				recorder.Update(func(x *status.Export) { x.Kind, x.Every, x.NextRun = e.kind(), s.Every, next })
-			},
-		})
+// Run exports each exporter's tables one after another, at its interval, until ctx ends. The exporters run side by side.
+// A table or group that fails is logged and tried again, and the others go on.
+func Run(ctx context.Context, source Source, exporters []*Exporter) {
+	var running sync.WaitGroup
+	for _, s := range schedules(source, exporters) {
+		if len(s.Jobs) > 0 {
+			running.Go(func() { s.Run(ctx) })
+		}
 	}
-	s.Run(ctx)
+	running.Wait()
+}
+
+// schedules gives a group that several exporters send to one folder to the one with the shortest interval.
+func schedules(source Source, exporters []*Exporter) (all []schedule.Schedule) {
+	var groups []*group
+	for _, e := range slices.SortedStableFunc(slices.Values(exporters), func(a, b *Exporter) int { return cmp.Compare(a.every(), b.every()) }) {
+		s := schedule.Schedule{Every: e.every(), Window: e.window}
+		for _, part := range e.Parts(source) {
+			g := e.newGroup(source, part.Tables)
+			job := &schedule.Job{Announce: func(next time.Time) { g.announce(e.every(), next) }}
+			if part.Group == "" {
+				job.Run = (&follower{exporter: e, source: source, table: part.Tables[0]}).refresh
+			} else if at := slices.IndexFunc(groups, g.sameJob); at >= 0 {
+				groups[at].add(g.members)
+				continue
+			} else {
+				groups, job.Run = append(groups, g), (&groupFollower{group: g}).refresh
+			}
+			s.Jobs = append(s.Jobs, job)
+		}
+		all = append(all, s)
+	}
+	return all
+}
+
+func (e *Exporter) every() time.Duration { return cmp.Or(e.config.Every, defaultEvery) }
+
+func (g *group) announce(every time.Duration, next time.Time) {
+	for _, m := range g.members {
+		m.exporter.recorder(g.source, m.table).Update(func(x *status.Export) { x.Kind, x.Every, x.NextRun = m.exporter.kind(), every, next })
+	}
 }
 
 // InWindow waits until the window is open, and returns a context that ends when it closes.
@@ -45,7 +73,7 @@ func RetireOthers(dataDir string, exporters []*Exporter) {
 	var locations []string
 	for _, e := range exporters {
 		for _, table := range e.config.Tables {
-			locations = append(locations, e.destination.url(table))
+			locations = append(locations, e.statusLocation(table))
 		}
 	}
 	status.Retire(dataDir, locations)
@@ -81,11 +109,6 @@ func (f *follower) refresh(ctx context.Context) error {
 	if fullCheck {
 		f.lastFullCheck = time.Now()
 	}
-	if result.Committed {
-		slog.Info("exported", "table", f.table, "to", result.Location, "version", result.Version, "rows", result.Rows, "bytes_sent", result.BytesSent)
-		if result.Version == 0 {
-			slog.Info("register the new copy in Unity Catalog", "table", f.table, "sql", result.SQL)
-		}
-	}
+	result.log()
 	return nil
 }

@@ -24,26 +24,30 @@ const (
 	listParameter = "sourceManifestList"
 	// positionParameter outlives the snapshot's files too. See Source.Position.
 	positionParameter = "sourcePosition"
+	cutParameter      = "sourceCut"
 )
 
 // errExpired means that the snapshot which a copy shows can't be read any more.
 var errExpired = errors.New("the snapshot has expired")
 
-func originOf(view *snapshot.View, position string) map[string]string {
-	parameters := map[string]string{"source": view.Name.String(), snapshotParameter: strconv.FormatInt(view.ID, 10)}
-	if s := view.State.Metadata.SnapshotByID(view.ID); s != nil {
+func (p *publication) origin() map[string]string {
+	parameters := map[string]string{"source": p.view.Name.String(), snapshotParameter: strconv.FormatInt(p.view.ID, 10)}
+	if s := p.view.State.Metadata.SnapshotByID(p.view.ID); s != nil {
 		parameters[listParameter] = path.Base(s.ManifestList)
 	}
-	if position != "" {
-		parameters[positionParameter] = position
+	if p.position != "" {
+		parameters[positionParameter] = p.position
+	}
+	if p.cut != nil {
+		parameters[cutParameter] = p.cut.Name
 	}
 	return parameters
 }
 
 // origin is the snapshot that a copy's last export names.
 type origin struct {
-	id             int64
-	list, position string
+	id                  int64
+	list, position, cut string
 }
 
 func readOrigin(ctx context.Context, target *delta.Table) (origin, error) {
@@ -60,7 +64,8 @@ func readOrigin(ctx context.Context, target *delta.Table) (origin, error) {
 		if id, err := strconv.ParseInt(fmt.Sprint(parameters[snapshotParameter]), 10, 64); err == nil {
 			list, _ := parameters[listParameter].(string)
 			position, _ := parameters[positionParameter].(string)
-			return origin{id, list, position}, nil
+			cut, _ := parameters[cutParameter].(string)
+			return origin{id, list, position, cut}, nil
 		}
 	}
 	return origin{}, fmt.Errorf("version %d of the copy names no source snapshot", last)

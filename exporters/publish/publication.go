@@ -11,6 +11,7 @@ import (
 	"lakegate/exporters/delta"
 	"lakegate/exporters/layout"
 	"lakegate/exporters/plan"
+	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
 )
@@ -22,6 +23,8 @@ type publication struct {
 	config Config
 	lake   lake.Store
 	view   *snapshot.View
+	// cut is the one that the view is of, if any.
+	cut *cut.Cut
 	// position is the view's, by Source.Position.
 	position string
 	store    delta.Store
@@ -32,19 +35,18 @@ type publication struct {
 	startOver bool
 	layout    *layout.Layout
 	plan      plan.Plan
+	// adds name the files and deletion vectors that were sent.
+	adds []*delta.Add
 }
 
-func (p *publication) run(ctx context.Context, progress *tracker) error {
-	adds, err := p.send(ctx, progress)
-	if err != nil {
-		return err
-	}
+// publish commits what was sent.
+func (p *publication) publish(ctx context.Context) error {
 	actions, err := p.definition()
 	if err != nil {
 		return err
 	}
-	if p.startOver || len(actions) > 0 || !p.plan.Empty() {
-		if err := p.commit(ctx, actions, adds); err != nil {
+	if p.needsCommit(actions) {
+		if err := p.commit(ctx, actions); err != nil {
 			return err
 		}
 	}
@@ -52,24 +54,32 @@ func (p *publication) run(ctx context.Context, progress *tracker) error {
 	return nil
 }
 
+// needsCommit gives each named cut a version of its own, which names a snapshot that lasts as long as the cut.
+func (p *publication) needsCommit(definition []delta.Action) bool {
+	return p.startOver || p.named() || len(definition) > 0 || !p.plan.Empty()
+}
+
 func (p *publication) deletes() string {
 	return cmp.Or(p.config.Deletes, p.target.Metadata.Configuration[deletesProperty], DeletesVectors)
 }
 
-func (p *publication) commit(ctx context.Context, definition []delta.Action, adds []*delta.Add) error {
+func (p *publication) commit(ctx context.Context, definition []delta.Action) error {
 	now, before := time.Now().UnixMilli(), p.target.Protocol
 	actions := append([]delta.Action{{CommitInfo: map[string]any{
 		"timestamp": now, "operation": "EXPORT", "engineInfo": "lakegate", "txnId": uuid.NewString(),
-		"operationParameters": originOf(p.view, p.position),
+		"operationParameters": p.origin(),
 	}}}, definition...)
-	actions = append(actions, delta.Action{Txn: &delta.Txn{AppID: application, Version: p.target.Version + 1, LastUpdated: now}})
+	actions = append(actions,
+		delta.Action{Txn: &delta.Txn{AppID: application, Version: p.target.Version + 1, LastUpdated: now}},
+		delta.Action{Txn: &delta.Txn{AppID: sequenceApplication, Version: sequenceOf(p.view), LastUpdated: now}},
+	)
 	for _, add := range p.plan.Remove {
 		actions = append(actions, delta.Action{Remove: add.Removal(now)})
 	}
 	for _, kept := range p.plan.UpdateVectors {
 		actions = append(actions, delta.Action{Remove: kept.Add.Removal(now)})
 	}
-	for _, add := range adds {
+	for _, add := range p.adds {
 		actions = append(actions, delta.Action{Add: add})
 	}
 	if err := p.target.Commit(ctx, actions); err != nil {
@@ -82,8 +92,8 @@ func (p *publication) commit(ctx context.Context, definition []delta.Action, add
 	return nil
 }
 
-func (p *publication) checkpointAndVacuum(ctx context.Context, vacuum bool) error {
-	now := time.Now()
+// checkpointAndVacuum counts the retention back from now.
+func (p *publication) checkpointAndVacuum(ctx context.Context, now time.Time, vacuum bool) error {
 	expiry, err := p.target.FileExpiry(now)
 	if err == nil && p.target.SinceCheckpoint() >= checkpointEvery {
 		err = p.target.Checkpoint(ctx, expiry)

@@ -2,6 +2,7 @@ package publish
 
 import (
 	"fmt"
+	"log/slog"
 
 	"lakegate/internal/iceberg/snapshot"
 	"lakegate/internal/textfmt"
@@ -11,6 +12,8 @@ import (
 type Result struct {
 	Table    string `json:"table"`
 	Location string `json:"location"`
+	// Cut is set for a member of a group.
+	Cut string `json:"cut,omitempty"`
 	// Version is the Delta version that shows SourceSnapshot. Committed is false if the copy had it already.
 	Version        int64 `json:"version"`
 	Committed      bool  `json:"committed"`
@@ -40,6 +43,16 @@ func (r Result) String() string {
 	}
 	return fmt.Sprintf("%s: published version %d of %s, with %s; sent %s and %s in %s", r.Table, r.Version, r.Location,
 		textfmt.Count(r.Rows, "row"), textfmt.Count(r.FilesSent, "file"), textfmt.Count(r.VectorsSent, "deletion vector"), textfmt.Count(r.BytesSent, "byte"))
+}
+
+func (r Result) log() {
+	if !r.Committed {
+		return
+	}
+	slog.Info("exported", "table", r.Table, "to", r.Location, "version", r.Version, "rows", r.Rows, "bytes_sent", r.BytesSent)
+	if r.Version == 0 {
+		slog.Info("register the new copy in Unity Catalog", "table", r.Table, "sql", r.SQL)
+	}
 }
 
 // pin tells two states of a source apart. A schema changes without a new snapshot.

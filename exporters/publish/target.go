@@ -33,10 +33,15 @@ func (p *publication) checkTarget(ctx context.Context) (startOver bool, err erro
 	if err := p.target.CheckWritable(); err != nil {
 		return false, status.Stopf("%s: %w; remove that, or export to another folder", p.Location, err)
 	}
+	if err := p.checkPurpose(); err != nil {
+		return false, err
+	}
 	reason, err := p.overwriteReason(ctx)
 	switch {
-	case err != nil || reason == "":
+	case err != nil:
 		return false, err
+	case reason == "":
+		return p.checkOrder(ctx)
 	case !p.config.Replace:
 		return false, status.Stopf("the copy in %s %s; nothing was changed. To overwrite it, run lakegate export once with --replace", p.Location, reason)
 	}

@@ -17,6 +17,7 @@ import (
 	"lakegate/exporters/preflight"
 	"lakegate/exporters/status"
 	"lakegate/internal/iceberg/compact"
+	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
 )
@@ -27,6 +28,9 @@ type tracker struct {
 	recorder *status.Recorder
 	watch    func(string, status.Progress)
 	view     *snapshot.View
+	// cut is the one that was sent, if any. named is set for an export of named cuts.
+	cut   *cut.Cut
+	named bool
 
 	done       chan struct{}
 	heartbeats sync.WaitGroup
@@ -38,18 +42,26 @@ type tracker struct {
 func (e *Exporter) kind() string { return cmp.Or(e.config.Format, FormatDelta) }
 
 func (e *Exporter) recorder(source Source, table string) *status.Recorder {
-	return status.Open(source.DataDir, table, e.destination.url(table))
+	return status.Open(source.DataDir, table, e.statusLocation(table))
+}
+
+// statusLocation keeps a named cut that is refused at a live copy's folder out of that copy's status.
+func (e *Exporter) statusLocation(table string) string {
+	if e.config.Cut != "" {
+		return e.destination.url(table) + " (cut " + e.config.Cut + ")"
+	}
+	return e.destination.url(table)
 }
 
 func (e *Exporter) startTracker(source Source, table string) *tracker {
-	t := &tracker{table: table, recorder: e.recorder(source, table), watch: e.OnProgress, done: make(chan struct{})}
+	t := &tracker{table: table, recorder: e.recorder(source, table), watch: e.OnProgress, named: e.config.Cut != "", done: make(chan struct{})}
 	t.progress.Started = time.Now()
 	heartbeat := func() {
 		t.mu.Lock()
 		progress := t.progress
 		t.mu.Unlock()
 		progress.Updated = time.Now()
-		t.recorder.Update(func(x *status.Export) { x.Kind, x.Progress = e.kind(), &progress })
+		t.recorder.Update(func(x *status.Export) { x.Kind, x.Named, x.Progress = e.kind(), t.named, &progress })
 	}
 	heartbeat()
 	t.heartbeats.Go(func() {
@@ -107,7 +119,7 @@ func (t *tracker) pinned(view *snapshot.View) {
 func (t *tracker) noteWaiting(x *status.Export) {
 	if t.view != nil {
 		x.Source = t.view.Name.String()
-		if x.Waiting.IsZero() {
+		if x.Waiting.IsZero() && !t.named {
 			x.Waiting = t.oldestChange(x)
 		}
 	}
@@ -136,13 +148,27 @@ func (t *tracker) oldestChange(x *status.Export) (oldest time.Time) {
 	return oldest
 }
 
-func (t *tracker) finish(ctx context.Context, result Result, err error) {
+func (t *tracker) stop() {
 	close(t.done)
 	t.heartbeats.Wait()
+}
+
+// abandon ends a run that has no outcome.
+func (t *tracker) abandon() {
+	t.stop()
+	unused := false
+	t.recorder.Update(func(x *status.Export) { x.Progress, unused = nil, x.Version < 0 && x.Every == 0 })
+	if unused {
+		t.recorder.Forget()
+	}
+}
+
+func (t *tracker) finish(ctx context.Context, result Result, err error) {
+	t.stop()
 	mistyped := false
 	t.recorder.Update(func(x *status.Export) {
 		// A mistyped command must not leave an export behind that seems to fail for ever.
-		x.Loading, x.Retired = errors.Is(err, preflight.ErrLoading), errors.Is(err, lake.ErrRetired)
+		x.Loading, x.Retired = waitsForSource(err), errors.Is(err, lake.ErrRetired)
 		mistyped = x.Version < 0 && x.Every == 0 && (x.Loading || errors.Is(err, lake.ErrNoTable) || errors.As(err, new(status.Stop)))
 		x.Progress, x.Problem, x.Stopped = nil, "", false
 		t.noteWaiting(x)
@@ -161,14 +187,33 @@ func (t *tracker) finish(ctx context.Context, result Result, err error) {
 func (t *tracker) notePublished(x *status.Export, result Result) {
 	started := t.progress.Started
 	x.Version, x.Rows, x.SourceSnapshot = result.Version, result.Rows, result.SourceSnapshot
-	if s := t.view.State.Metadata.SnapshotByID(t.view.ID); s != nil {
-		x.SourceCommitted = time.UnixMilli(s.TimestampMs)
+	if t.view != nil { // A member that hasn't changed isn't read.
+		if s := t.view.State.Metadata.SnapshotByID(t.view.ID); s != nil {
+			x.SourceCommitted = time.UnixMilli(s.TimestampMs)
+		}
 	}
 	if result.Committed {
 		x.Published, x.Took, x.OldestCommitted = time.Now(), time.Since(started), cmp.Or(x.Waiting, started)
 		x.FilesSent, x.BytesSent, x.TotalBytesSent = result.FilesSent, result.BytesSent, x.TotalBytesSent+result.BytesSent
 	}
-	x.Checked, x.Waiting = started, time.Time{}
+	noteChecked(x, t.cut, started)
+}
+
+// noteChecked says that the copy lacked nothing at a time, unless it is at a cut that newer ones have passed.
+func noteChecked(x *status.Export, c *cut.Cut, at time.Time) {
+	x.Checked, x.Waiting, x.Problem, x.Stopped, x.Loading = at, time.Time{}, "", false, false
+	if c == nil {
+		return
+	}
+	x.Cut = c.Name
+	if c.Behind != "" {
+		x.Checked, x.Waiting, x.Problem = c.Made, c.Made, "it stays at the cut "+c.Name+", because "+c.Behind
+	}
+}
+
+// waitsForSource reports whether a failure passes once the bridge has come further.
+func waitsForSource(err error) bool {
+	return errors.Is(err, preflight.ErrLoading) || errors.Is(err, cut.ErrNone) || errors.Is(err, cut.ErrNotMember)
 }
 
 func isPermanent(err error) bool {

@@ -39,6 +39,10 @@ type Export struct {
 	Location string `json:"location"`
 	// Kind is "delta" or "autoloader".
 	Kind string `json:"kind"`
+	// Named is set for an export of named cuts, which never falls behind. Read has it only while it runs, waits or fails.
+	Named bool `json:"named,omitempty"`
+	// Cut is the last one that was recorded, for a member of a group.
+	Cut string `json:"cut,omitempty"`
 
 	// Version is the copy's Delta version, or the __seq of its last event. It is -1 until there is one.
 	Version         int64     `json:"version"`
@@ -61,7 +65,7 @@ type Export struct {
 	Waiting time.Time `json:"waiting,omitzero"`
 	// Progress is nil unless a run is under way.
 	Progress *Progress `json:"progress,omitempty"`
-	// Loading is set while the export waits for the rest of the source's rows, which is no Problem.
+	// Loading is set while the export waits for the rest of the source's rows, or for a cut, which is no Problem.
 	Loading bool `json:"loading,omitempty"`
 	// Retired is set while the source is a retired table. Read leaves such an export out.
 	Retired bool `json:"retired,omitempty"`
@@ -99,7 +103,7 @@ func Read(dataDir string) ([]Export, error) {
 			continue
 		}
 		switch export, err := read(filepath.Join(folder(dataDir), entry.Name())); {
-		case err == nil && export.Retired:
+		case err == nil && (export.Retired || export.settled()):
 		case err == nil:
 			exports = append(exports, export.asOf(time.Now()))
 		case !errors.Is(err, fs.ErrNotExist):
@@ -121,6 +125,8 @@ func Retire(dataDir string, scheduledLocations []string) {
 		}
 	}
 }
+
+func (e Export) settled() bool { return e.Named && e.Progress == nil && e.Problem == "" && !e.Loading }
 
 // asOf keeps a killed run from looking as if it went on.
 func (e Export) asOf(now time.Time) Export {

@@ -2,17 +2,14 @@ package config
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
 	"lakegate/bridge"
-	"lakegate/bridge/compare"
 	"lakegate/bridge/source"
 	"lakegate/catalogs"
 	"lakegate/catalogs/connect"
-	"lakegate/exporters/publish"
 	"lakegate/internal/iceberg/catalog"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
@@ -144,31 +141,4 @@ func (c *Config) SourceURL() (string, error) {
 	}
 	file, err := catalogs.ReadSource(c.Catalogs.Source)
 	return file.URL, err
-}
-
-// ExportSource gives an exporter the tables of an open lake, by the names that commands take.
-func (c *Config) ExportSource(opened *lake.Lake) publish.Source {
-	return publish.Source{
-		Files: opened.Store, DataDir: c.DataDir,
-		Position: logPosition,
-		Pin: func(ctx context.Context, table string) (*snapshot.View, error) {
-			return c.LoadTable(ctx, opened, table)
-		},
-		Bronze: func(table string) string {
-			if strings.Contains(table, ".") {
-				return table
-			}
-			return c.Bridge.BronzeName(strings.ToLower(table)).String()
-		},
-	}
-}
-
-// logPosition is a compare.DerivedCheckpoint as JSON, or empty for a table that isn't built from bronze.
-func logPosition(view *snapshot.View) string {
-	checkpoint, derived := compare.SilverCheckpoint(view)
-	if !derived {
-		return ""
-	}
-	text, _ := json.Marshal(checkpoint) // which can't fail for this type
-	return string(text)
 }

@@ -67,6 +67,7 @@ func newScope(cfg *config.Config, only config.Only) *scope {
 		c.problems = append(c.problems, c.readTrackA(), c.readSource())
 	}
 	if c.runs(config.Exporter) {
+		c.problems = append(c.problems, cfg.ValidateExports(cfg.Exports))
 		for _, export := range cfg.Exports {
 			if export.Format != publish.FormatAutoLoader { // Its short names are bronze's.
 				tables = append(tables, export.Tables...)

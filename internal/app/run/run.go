@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -76,7 +75,7 @@ func runGateway(ctx context.Context, cfg *config.Config, m *monitor.Monitor) err
 }
 
 func runExports(ctx context.Context, cfg *config.Config, m *monitor.Monitor) error {
-	exporters, problems := make([]*publish.Exporter, len(cfg.Exports)), []error{publish.ValidateAll(cfg.Exports)}
+	exporters, problems := make([]*publish.Exporter, len(cfg.Exports)), []error{cfg.ValidateExports(cfg.Exports)}
 	for i, export := range cfg.Exports {
 		var err error
 		if exporters[i], err = publish.New(export); err != nil {
@@ -103,10 +102,6 @@ func runExports(ctx context.Context, cfg *config.Config, m *monitor.Monitor) err
 		return err
 	}
 	m.Waiting(config.Exporter, false)
-	var running sync.WaitGroup
-	for _, exporter := range exporters {
-		running.Go(func() { exporter.Run(ctx, cfg.ExportSource(opened)) })
-	}
-	running.Wait()
+	publish.Run(ctx, cfg.ExportSource(opened), exporters)
 	return opened.Close()
 }

@@ -35,6 +35,8 @@ func (e exportResult) Conclusion() string {
 	switch {
 	case e.Repairs > 0 && e.OK():
 		return fmt.Sprintf("it lacks %s, so it may have rows that were wrong: export it again", textfmt.Count(e.Repairs, "repair"))
+	case e.NamedCut != "":
+		return "a named cut shows the past, so it is not compared with the source"
 	case e.EqualsSource:
 		return fmt.Sprintf("snapshot %d equals the source, so the copy does%s", e.Link.Snapshot, e.Exceptions())
 	case e.Linked() && e.Link.Vacuous():
@@ -117,7 +119,7 @@ func (c *checker) checkExport(ctx context.Context, export publish.Config, table 
 	}
 	checked.EqualsSource = options.LinkTo != nil && checked.OK() && checked.Linked() && !checked.Link.Vacuous() && checked.Repairs == 0
 	// The copy equals that snapshot, so this compares it with Track A too. An old snapshot may have no offset in common.
-	if view, latest := checked.View, c.report.TrackA; view != nil && latest != nil && view.Name == c.ours.silver && latest.Snapshot != view.ID {
+	if view, latest := checked.View, c.report.TrackA; view != nil && checked.NamedCut == "" && latest != nil && view.Name == c.ours.silver && latest.Snapshot != view.ID {
 		var result Result
 		result, err = c.ours.CompareTracks(ctx, view)
 		if err == nil {
