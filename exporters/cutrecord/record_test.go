@@ -85,7 +85,7 @@ func TestALostFileHealsAndADamagedOneStops(t *testing.T) {
 
 func TestAForeignOrNewerTableIsRefused(t *testing.T) {
 	t.Parallel()
-	for version, want := range map[string]string{"": "another Delta table", "2": "newer"} {
+	for version, want := range map[string]string{"": "another Delta table", "2": "upgrade lakegate"} {
 		store := delta.Folder(t.TempDir())
 		metadata := &delta.Metadata{Configuration: delta.Properties{formatProperty: version}}
 		require.NoError(t, load(t, store).delta.Commit(t.Context(), []delta.Action{{Metadata: metadata}}))

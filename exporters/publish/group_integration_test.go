@@ -225,6 +225,7 @@ func TestMembersOfSeveralEntriesShareOneJob(t *testing.T) {
 		visited = nil
 		return all[0].Jobs[0].Run(t.Context())
 	}
+	all[0].Jobs[0].Announce(time.Now())
 	require.ErrorIs(t, refresh(), schedule.ErrNotYet)
 	c := b.cut()
 	require.NoError(t, refresh())
