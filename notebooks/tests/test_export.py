@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
+from pyiceberg.catalog.sql import SqlCatalog
 
 from export_events import LATER_COLUMNS, NEW_COLUMNS, TRUNCATE, Source, columns_of, decimal, selection
 from export_site import spelled
@@ -134,6 +135,36 @@ def test_the_printed_statement_and_the_c1_notebook_register_a_copy(site, classic
     assert unity.synced == [f"`default`.`{table}_again`"]
     assert [(row.version, row.source_snapshot) for row in exports.collect()] == [(0, report["source_snapshot"])]
     assert sorted(row.id for row in rows.unionAll(classic.table(table)).collect()) == [1, 1, 2, 2]
+
+
+def make_cut(folder, name, made):
+    """Tags the embedded lake's silver tables as the bridge would."""
+    lake = SqlCatalog("lake", uri=f"sqlite:///{folder}/catalog.db", warehouse=f"file://{folder}/warehouse")
+    members = [table for _, table in lake.list_tables("silver")]
+    description = {"format": 1, "group": "orders", "kind": "named", "members": members, "made": made, "time": made}
+    for member in members:
+        table = lake.load_table(("silver", member))
+        table.manage_snapshots().create_tag(table.current_snapshot().snapshot_id, name).commit()
+        table.transaction().set_properties({f"lakegate.cut.{name}": json.dumps(description)}).commit_transaction()
+
+
+@pytest.mark.timeout(600)
+def test_the_c1_cut_notebook_reads_the_recorded_versions(site, classic):
+    config, to = site.folder / "lakegate.yaml", f"file://{site.folder}/closes"
+    for key in (1, 2):
+        config.write_text(json.dumps({"data_dir": "embedded"}))
+        for table in ("head", "line"):
+            site.ingest(table, [{"op": "c", "after": {"id": key}, "before": None, "source": {}}])
+        make_cut(site.folder / "embedded", f"close_{key}", f"2026-0{key}-28T23:59:59Z")
+    config.write_text(json.dumps({"data_dir": "embedded", "groups": {"orders": {"tables": ["head", "line"]}}}))
+    site.run("export", "head", "line", "--cut", "close_*", "--to", to)
+
+    (shown,) = run_notebook("c1_cut", classic, folder=to, group="orders", cut="close_1").displayed
+    assert [(row.table_name, row.version, row.complete) for row in shown.collect()] == [
+        ("head", 0, True),
+        ("line", 0, True),
+    ]
+    assert [row.id for row in classic.sql("SELECT id FROM head_at_cut JOIN line_at_cut USING (id)").collect()] == [1]
 
 
 @pytest.mark.timeout(900)
