@@ -105,6 +105,15 @@ func (w *Writer) alter(ctx context.Context, old *change.Schema) error {
 	if err != nil {
 		return err
 	}
+	if a.erased != nil {
+		if err := w.exec(ctx, statements[0]); err != nil {
+			return err
+		}
+		statements = statements[1:]
+	}
+	if err := w.shared.lockReadersOut(ctx); err != nil {
+		return err
+	}
 	if hasNullKeys(schema) && !hasNullKeys(old) {
 		if err := w.allowNullKeys(ctx, old); err != nil {
 			return err

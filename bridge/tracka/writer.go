@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -45,7 +44,9 @@ type Writer struct {
 	pool *pgxpool.Pool
 	// stored is the state as committed, and next as the open transaction has it.
 	stored, next state
-	tx           pgx.Tx
+	shared       *transaction
+	// tx is shared's, once this writer has joined it.
+	tx pgx.Tx
 	// quarantined is how many records wait, or nil until they have been counted.
 	quarantined *int64
 }
@@ -56,7 +57,9 @@ func Open(ctx context.Context, pool *pgxpool.Pool, target Target) (*Writer, erro
 	if err != nil {
 		return nil, explain(target, err)
 	}
-	return &Writer{pool: pool, stored: stored, next: stored}, nil
+	w := &Writer{pool: pool, stored: stored, next: stored}
+	Share(w)
+	return w, nil
 }
 
 // Stored is what the last commit left.
@@ -80,7 +83,10 @@ func (w *Writer) Trust(ctx context.Context) (change.Trust, error) {
 
 // Write applies a batch in the open transaction.
 func (w *Writer) Write(ctx context.Context, batch *change.Batch, counts *change.Counts) error {
-	return explain(w.next.target, w.write(ctx, batch, counts))
+	return w.shared.use(func() error {
+		err := w.write(ctx, batch, counts)
+		return explain(w.next.target, err)
+	})
 }
 
 func (w *Writer) write(ctx context.Context, batch *change.Batch, counts *change.Counts) error {
@@ -122,37 +128,25 @@ func (w *Writer) begin(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if w.tx, err = w.pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginning}); err != nil {
-		return err
+	if w.shared.tx == nil {
+		if w.shared.tx, err = w.pool.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginning}); err != nil {
+			return err
+		}
 	}
+	w.tx = w.shared.tx
 	if err := w.next.claim(ctx, w.tx); err != nil {
 		return err
 	}
 	return w.next.upgrade(ctx, w.tx)
 }
 
-// Commit ends the transaction.
+// Commit ends the transaction, for all writers that share it.
 func (w *Writer) Commit(ctx context.Context) error {
-	err := w.next.save(ctx, w.tx)
-	if err == nil {
-		err = w.tx.Commit(ctx)
-	}
-	if err == nil {
-		w.stored, w.tx = w.next, nil
-	}
-	return explain(w.next.target, err)
+	return w.shared.use(func() error { return w.shared.commit(ctx) })
 }
 
 // Close rolls back what was not committed.
-func (w *Writer) Close() {
-	if w.tx == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-	defer cancel()
-	_ = w.tx.Rollback(ctx) // if this fails, pgx drops the connection, which rolls back too
-	w.tx = nil
-}
+func (w *Writer) Close() { w.shared.rollBack() }
 
 // ErrLocked means that the writer timed out waiting for a lock.
 var ErrLocked = errors.New("another session holds a lock on it; pg_locks shows which")
