@@ -15,10 +15,12 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"lakegate/bridge/debezium"
+	"lakegate/bridge/kafka"
 	"lakegate/bridge/runner/pump"
 	"lakegate/bridge/silver"
 	"lakegate/bridge/silver/keyindex"
 	"lakegate/bridge/source"
+	"lakegate/bridge/txlog"
 	"lakegate/catalogs/connect"
 	"lakegate/internal/iceberg/lake"
 )
@@ -114,6 +116,11 @@ func (b *Bridge) openSource(ctx context.Context, options Options) (*source.DB, e
 
 // NewDecoder returns a decoder that uses the shared schema registry.
 func (b *Bridge) NewDecoder() *debezium.Decoder { return debezium.NewDecoder(b.registry) }
+
+// TransactionLogs returns the connectors' transaction topics, which the caller closes.
+func (b *Bridge) TransactionLogs(cluster *kafka.Cluster) *txlog.Logs {
+	return txlog.New(cluster, b.registry)
+}
 
 func (b *Bridge) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {
 	if !b.HasPostgres() {

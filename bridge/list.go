@@ -13,17 +13,7 @@ import (
 
 // Tables lists the tables that have a bronze or a Track A, in order of name.
 func (b *Bridge) Tables(ctx context.Context) ([]string, error) {
-	opened, err := b.Lake(ctx)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := opened.Catalog.Tables(ctx, b.Config.BronzeName("").Namespace)
-	var names []string
-	for _, name := range stored {
-		if checkName(name.Table) == nil {
-			names = append(names, name.Table)
-		}
-	}
+	names, err := b.BronzeTables(ctx)
 	if err == nil && b.HasPostgres() {
 		var others []string
 		others, err = b.trackATables(ctx)
@@ -31,6 +21,21 @@ func (b *Bridge) Tables(ctx context.Context) ([]string, error) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names), err
+}
+
+// BronzeTables lists the tables that have a bronze.
+func (b *Bridge) BronzeTables(ctx context.Context) (names []string, err error) {
+	opened, err := b.Lake(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := opened.Catalog.Tables(ctx, b.Config.BronzeName("").Namespace)
+	for _, name := range stored {
+		if checkName(name.Table) == nil {
+			names = append(names, name.Table)
+		}
+	}
+	return names, err
 }
 
 func (b *Bridge) trackATables(ctx context.Context) ([]string, error) {

@@ -17,23 +17,29 @@ import (
 
 // storedTable is what a table's layers say of its source.
 type storedTable struct {
+	name   string
 	schema *change.Schema
 	// keys are the entries of `tables` that would apply to it.
 	keys []string
 }
 
-// Unmatched describes each entry of `tables`, and each column in one, that matches nothing that has been loaded.
+// Unmatched describes each entry of `tables`, each column in one, and each member of a group, that matches nothing that has been loaded.
 func (b *Bridge) Unmatched(ctx context.Context) (findings []string, err error) {
-	if len(b.Config.Tables) == 0 {
+	if len(b.Config.Tables)+len(b.Config.Groups) == 0 {
 		return nil, nil
 	}
 	tables, err := b.storedTables(ctx)
 	if err != nil || len(tables) == 0 {
 		return nil, err
 	}
-	var known []string
+	var known, names []string
 	for _, t := range tables {
-		known = append(known, t.keys...)
+		known, names = append(known, t.keys...), append(names, t.name)
+	}
+	for _, group := range slices.Sorted(maps.Keys(b.Config.Groups)) {
+		for _, entry := range b.Config.Groups[group].Unmatched(names) {
+			findings = append(findings, fmt.Sprintf("groups.%s.tables names %s, which matches no table so far; the nearest is %s", group, entry, settings.Nearest(entry, names)))
+		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.Config.Tables)) {
 		i := slices.IndexFunc(tables, func(t storedTable) bool { return hasName(t.keys, key) })
@@ -65,7 +71,7 @@ func (b *Bridge) storedTables(ctx context.Context) (tables []storedTable, err er
 		schema, checkpoint := sink.Stored()
 		sink.Close()
 		if schema != nil {
-			tables = append(tables, storedTable{schema, b.keysOf(name, schema.Source, checkpoint)})
+			tables = append(tables, storedTable{name, schema, b.keysOf(name, schema.Source, checkpoint)})
 		}
 	}
 	return tables, nil

@@ -77,10 +77,17 @@ func isCompared(t *bridge.Table) bool { return (t.On("a") || t.On("b")) && !t.Op
 func (s *Scheduler) Follow(f Followed) {
 	s.mu.Lock()
 	s.followed[f.Table.Name] = f
+	s.mu.Unlock()
+	s.Interrupt(f.Table.Name)
+}
+
+// Interrupt returns once the work that is under way on a table without a topic has ended.
+func (s *Scheduler) Interrupt(table string) {
+	s.mu.Lock()
 	reserved := slices.Collect(maps.Keys(s.reserved))
 	s.mu.Unlock()
 	for _, r := range reserved {
-		if r.table == f.Table.Name {
+		if r.table == table {
 			r.cancel()
 			<-r.done
 		}

@@ -37,7 +37,7 @@ func (t *Table) Confirm(mark Mark, proof Proof, filled int64) error {
 	if len(proof.Uncompared) == 0 && len(t.schema.Columns) == mark.Columns {
 		e.Filled = max(e.Filled, filled)
 	}
-	e.Confirmed = max(e.Confirmed, mark.Seq)
+	e.Confirmed, e.Repairs.Open = max(e.Confirmed, mark.Seq), false
 	if e.Proof == nil || !proof.At.Before(e.Proof.At) {
 		e.Proof = &proof
 	}

@@ -69,6 +69,8 @@ type Repairs struct {
 	// Through is bronze's Seq of the latest, also on Track A. At is when it was written.
 	Through int64     `json:"through,omitempty"`
 	At      time.Time `json:"at,omitzero"`
+	// Open is set from a repair until the next proof, or until an operator accepts the table.
+	Open bool `json:"open,omitempty"`
 }
 
 // Correction is what the source had for some keys at one moment.
@@ -121,7 +123,7 @@ func (t *Table) Repair(mark Mark, c *Correction, inBronze int64) (events []Event
 		events[i].Order, events[i].Received = mark.Seq, now.UnixMicro()
 	}
 	if len(events) > 0 {
-		t.evidence.Repairs = Repairs{t.evidence.Repairs.Events + int64(len(events)), cmp.Or(inBronze, t.seq), now.UTC()}
+		t.evidence.Repairs = Repairs{t.evidence.Repairs.Events + int64(len(events)), cmp.Or(inBronze, t.seq), now.UTC(), true}
 		t.evidence.Direct += int64(len(events))
 	}
 	return events, refused, nil

@@ -20,6 +20,8 @@ type Replica struct {
 	Instance string `json:"instance"`
 	// Topics has the source table of each topic that it follows, so that a restart needn't read a record to learn it.
 	Topics map[string]change.Origin `json:"topics"`
+	// Topicless has the group of each table that it runs without a topic.
+	Topicless map[string]string `json:"topicless,omitempty"`
 }
 
 func replicaPath(dir string) string { return filepath.Join(dir, "replica.json") }
@@ -32,7 +34,7 @@ func LoadReplica(dir string) (Replica, error) {
 		return r, err
 	}
 	if json.Unmarshal(text, &r) != nil || r.Instance == "" || r.Topics == nil {
-		return Replica{change.Format, "lakegate-" + strings.ToLower(rand.Text()[:12]), map[string]change.Origin{}}, nil
+		return Replica{Format: change.Format, Instance: "lakegate-" + strings.ToLower(rand.Text()[:12]), Topics: map[string]change.Origin{}}, nil
 	}
 	return r, change.CheckFormat(replicaPath(dir), r.Format)
 }

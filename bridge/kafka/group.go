@@ -32,13 +32,15 @@ type Group struct {
 // Join joins the group as a static member. A replica that returns with the same instance ID within the session timeout
 // keeps its topics.
 //
+// The topics for which together returns one name, other than "", go to one replica.
+//
 // Two replicas may hold a topic for a moment. That is safe, since each commit checks the stored offsets.
-func (c *Cluster) Join(instance string) (*Group, error) {
+func (c *Cluster) Join(instance string, together func(topic string) string) (*Group, error) {
 	g := &Group{cluster: c, assignments: make(chan Assignment, 1)}
 	session := cmp.Or(c.config.SessionTimeout, 30*time.Second)
 	var err error
 	g.client, err = c.newClient(
-		kgo.ConsumerGroup(c.config.group()), kgo.InstanceID(instance), kgo.Balancers(wholeTopics{kgo.RoundRobinBalancer()}),
+		kgo.ConsumerGroup(c.config.group()), kgo.InstanceID(instance), kgo.Balancers(wholeTopics{kgo.RoundRobinBalancer(), together}),
 		kgo.ConsumeRegex(), kgo.ConsumeTopics(c.config.pattern()), kgo.MetadataMaxAge(discoveryInterval),
 		kgo.SessionTimeout(session), kgo.HeartbeatInterval(min(session/4, 2*time.Second)), kgo.DisableAutoCommit(),
 		kgo.OnPartitionsAssigned(g.assigned),
@@ -121,7 +123,10 @@ func (g *Group) Close() { g.client.Close() }
 
 // wholeTopics assigns each topic to one replica by rendezvous hashing. A topic moves only when its replica leaves, or to
 // one that joins. That matters because a move costs a rebuild of the table's key index.
-type wholeTopics struct{ kgo.GroupBalancer }
+type wholeTopics struct {
+	kgo.GroupBalancer
+	together func(topic string) string
+}
 
 // Affinity is a replica's rendezvous hash for a topic. Replicas of different releases must agree on it.
 func Affinity(instance, topic string) uint64 { return xxhash.Sum64String(instance + "/" + topic) }
@@ -133,23 +138,40 @@ func (w wholeTopics) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo
 	return balancer, balancer.MemberTopics(), err
 }
 
-func (wholeTopics) Balance(b *kgo.ConsumerBalancer, topics map[string]int32) kgo.IntoSyncAssignment {
+func (w wholeTopics) Balance(b *kgo.ConsumerBalancer, topics map[string]int32) kgo.IntoSyncAssignment {
+	units := map[string][]string{}
+	for topic := range topics {
+		key := topic
+		if name := w.together(topic); name != "" {
+			key = "group:" + name // no topic's name has a colon
+		}
+		units[key] = append(units[key], topic)
+	}
 	plan := b.NewPlan()
-	for topic, partitions := range topics {
-		var owner *kmsg.JoinGroupResponseMember
-		var highest uint64
-		b.EachMember(func(member *kmsg.JoinGroupResponseMember, wants *kmsg.ConsumerMemberMetadata) {
-			name := member.MemberID
-			if member.InstanceID != nil {
-				name = *member.InstanceID
+	for key, unit := range units {
+		// A topic that its unit's owner hasn't found yet stays unassigned until it has.
+		owner, wanted := ownerOf(b, key, unit)
+		for _, topic := range wanted {
+			for partition := range topics[topic] {
+				plan.AddPartition(owner, topic, partition)
 			}
-			if score := Affinity(name, topic); score >= highest && slices.Contains(wants.Topics, topic) {
-				owner, highest = member, score
-			}
-		})
-		for partition := int32(0); owner != nil && partition < partitions; partition++ {
-			plan.AddPartition(owner, topic, partition)
 		}
 	}
 	return plan
+}
+
+// ownerOf picks among the members that want any of the topics, and returns those that it wants.
+func ownerOf(b *kgo.ConsumerBalancer, key string, topics []string) (owner *kmsg.JoinGroupResponseMember, wanted []string) {
+	var highest uint64
+	b.EachMember(func(member *kmsg.JoinGroupResponseMember, wants *kmsg.ConsumerMemberMetadata) {
+		name := member.MemberID
+		if member.InstanceID != nil {
+			name = *member.InstanceID
+		}
+		its := slices.DeleteFunc(slices.Clone(topics), func(topic string) bool { return !slices.Contains(wants.Topics, topic) })
+		if score := Affinity(name, key); score >= highest && len(its) > 0 {
+			owner, wanted, highest = member, its, score
+		}
+	})
+	return owner, wanted
 }

@@ -92,7 +92,7 @@ func Followed(b *bridge.Bridge, t *bridge.Table) (bool, error) {
 			return true, nil
 		}
 	}
-	return false, nil
+	return replica.Topicless[t.Name] != "", nil
 }
 
 // CatchUpAll advances silver and history to the end of bronze, and returns what it committed to each. With reset it rebuilds them.

@@ -98,7 +98,9 @@ type Run struct {
 	// if the run committed nothing, and are ignored if Trust is nil.
 	Trust         *change.Trust
 	SchemaChanges []change.SchemaChange
-	Err           error
+	// Awaits is set if the layer can't go on before the rest of a source transaction has come.
+	Awaits Wait
+	Err    error
 }
 
 // Ran notes a run that has just ended. One that found nothing to do is not kept. After an error, the caller must also call Failed.
@@ -114,8 +116,9 @@ func (r *Recorder) Ran(run Run) {
 			slog.Info("working again", "table", r.table, "layer", r.layer)
 		}
 		if run.Err == nil || worked {
-			s.Waiting, s.Starting, s.Problem, s.Stopped = time.Time{}, time.Time{}, "", false
+			s.Waiting, s.Starting, s.Problem, s.Stopped = run.Awaits.Since, time.Time{}, "", false
 		}
+		s.Awaits = run.Awaits
 		if run.Trust != nil {
 			s.Trust = *run.Trust
 			s.Trust.Doubts = slices.Clone(run.Trust.Doubts)
@@ -212,6 +215,11 @@ func (r *Recorder) Failed(err error) (isNew bool) {
 		}
 	})
 	return isNew
+}
+
+// Excuse ends the layer's problem, when another table of its group has one instead.
+func (r *Recorder) Excuse() {
+	r.update(func(s *Status) { s.Problem, s.Stopped, s.Awaits = "", false, Wait{} })
 }
 
 // Remove forgets all that is recorded.

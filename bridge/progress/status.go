@@ -83,6 +83,8 @@ type Status struct {
 	// Problem says why the layer doesn't advance. Stopped is set if it needs a person.
 	Problem string `json:"problem,omitempty"`
 	Stopped bool   `json:"stopped,omitempty"`
+	// Awaits is the table, this or another of its group, that lacks the rest of a source transaction.
+	Awaits Wait `json:"awaits,omitzero"`
 
 	// Placement is nil for a table that no bridge has followed. Placed is when it last changed.
 	Placement *Placement `json:"placement,omitempty"`

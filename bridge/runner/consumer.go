@@ -3,91 +3,74 @@ package runner
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"maps"
+	"slices"
 	"time"
 
-	"lakegate/bridge"
-	"lakegate/bridge/bronze"
+	"golang.org/x/sync/errgroup"
+
 	"lakegate/bridge/change"
-	"lakegate/bridge/datadir"
-	"lakegate/bridge/kafka"
 	"lakegate/bridge/layers"
 	"lakegate/bridge/progress"
 	"lakegate/bridge/runner/pump"
 	"lakegate/bridge/tracka"
-	"lakegate/internal/backoff"
+	"lakegate/bridge/txlog"
 )
 
 const (
-	// trackAInterval is the longest that Track A gathers changes: a commit costs little there.
-	trackAInterval = time.Second
-	// offsetInterval is how long offsets stay uncommitted if only heartbeats and transaction markers have moved them.
-	offsetInterval = 5 * time.Minute
 	// backlogMaintenance is how long a backlog may put off maintenance. A backlog makes large files, which need little compaction.
 	backlogMaintenance = time.Minute
-	// maxBufferedBytes is how much of its topic a table may hold while it waits for a worker, since hundreds may wait.
-	maxBufferedBytes = 256 << 10
+	// maxParallel is how many of a group's tables are committed or maintained at once.
+	maxParallel = 8
 )
 
-// consumer reads one topic into bronze or Track A. One goroutine owns it.
+// consumer reads topics into bronze or Track A, step by step: one table's, or a group's. One goroutine owns it.
 type consumer struct {
-	bridge  *bridge.Bridge
-	cluster *kafka.Cluster
-	catalog *catalogPoller
-	offsets *offsets
+	dependencies
 
-	topic    string
-	table    *bridge.Table
-	layer    progress.Layer
-	recorder *progress.Recorder
-	slot     slot
-	// feeds are those of silver and history. Track A has none.
-	feeds []*feed
+	layer  progress.Layer
+	inputs []*input
+	slot   slot
+	// group is empty for a lone table. Cutter is set for a group's bronze.
+	group  string
+	cutter *cutter
 
-	// lastPause is when the last repair began to write, before the layer was opened.
-	lastPause time.Time
-	state     consumerState
+	// memory is what the next attempt must know of a step that was rolled back.
+	memory pump.Memory
+	state  consumerState
 }
 
 // consumerState lasts from opening the layer to its next error. Nothing of it is used after that.
 type consumerState struct {
-	pump *pump.Pump
-	sink pump.Sink
-	// bronze is the sink, or nil for Track A.
-	bronze *bronze.Writer
-	reader *kafka.Reader
-
-	// began is when the last round began, and backlog is set if it left records unread.
-	began   time.Time
-	backlog bool
-	// uncommitted is since when the reader has been past the stored offsets, or zero.
-	uncommitted time.Time
-	maintained  time.Time
-	// location is bronze's metadata location, as the catalog poller last checked it.
-	location string
+	step *pump.Step
+	// last is the outcome of the last round, and committed tells whether that stored anything.
+	last      pump.Outcome
+	committed bool
+	// began is when the last round began that counts against the interval.
+	began      time.Time
+	maintained time.Time
 }
 
-// run opens the layer, and consumes from its stored offsets until something fails.
+// run opens the layer of every table, and consumes from their stored offsets until something fails in any of them.
 func (c *consumer) run(ctx context.Context) error {
-	c.lastPause = c.pause().Await(ctx)
-	p, sink, err := c.bridge.OpenPump(ctx, c.table, c.layer)
-	if errors.Is(err, change.ErrHeld) {
-		return c.standBy(ctx)
-	} else if err != nil {
-		return err
+	for _, in := range c.inputs {
+		if err := in.fill(ctx); err != nil {
+			return in.blame(err)
+		}
 	}
-	defer sink.Close()
-	defer func() { c.state = consumerState{} }()
-	p.Throttle = c.slot.throttle
-	c.state = consumerState{pump: p, sink: sink, maintained: time.Now()}
-	c.state.bronze, _ = sink.(*bronze.Writer)
-	c.publishLog(time.Time{})
-	_, checkpoint := sink.Stored()
-	if c.state.reader, err = c.cluster.Read(ctx, c.topic, checkpoint.Cursors[c.topic]); err != nil {
-		return err
+	for {
+		if err := c.consume(ctx); !errors.Is(err, pump.ErrRolledBack) {
+			return err
+		}
 	}
-	defer c.state.reader.Close()
+}
+
+func (c *consumer) consume(ctx context.Context) error {
+	defer c.close()
+	err := c.open(ctx)
+	if held := blamed(err); errors.Is(err, change.ErrHeld) {
+		c.close()
+		return held.blame(c.standBy(ctx, held))
+	}
 	// Nothing is fetched before the first round has a worker, or hundreds of backlogs would fill the memory.
 	for err == nil {
 		err = c.slot.run(ctx, func(run progress.Run) error { return c.round(ctx, run) })
@@ -98,170 +81,174 @@ func (c *consumer) run(ctx context.Context) error {
 	return err
 }
 
-// round reads what the topic has, or as much as a round allows, and commits it.
+func (c *consumer) open(ctx context.Context) error {
+	var members []pump.Member
+	var writers []*tracka.Writer
+	for _, in := range c.inputs {
+		if err := in.open(ctx, c.bridge, c.slot); err != nil {
+			return in.blame(err)
+		}
+		if c.cutter == nil {
+			in.publishLog()
+		}
+		stepping, err := in.read(ctx, c.cluster)
+		if err != nil {
+			return in.blame(err)
+		}
+		members = append(members, stepping)
+		if w, ok := in.state.sink.(*tracka.Writer); ok {
+			writers = append(writers, w)
+		}
+	}
+	tracka.Share(writers...)
+	c.state = consumerState{step: pump.NewStep(members, c.plan()), maintained: time.Now()}
+	return nil
+}
+
+// plan relies on the first input having a topic.
+func (c *consumer) plan() pump.Plan {
+	plan, topic := pump.Plan{Memory: &c.memory, Limits: c.bridge.Limits.Step}, c.inputs[0].topic
+	if c.group == "" {
+		plan.Recent = c.transactions.Recent(topic)
+		return plan
+	}
+	plan.Absent = c.absent()
+	plan.Open = func(ctx context.Context, cursor change.Cursor, since time.Time) (*txlog.Reader, error) {
+		return c.transactions.Read(ctx, topic, cursor, since)
+	}
+	if c.layer == progress.Bronze {
+		plan.Commit = c.commitAll
+	}
+	return plan
+}
+
+// commitAll lets each commit end, even if another fails. The next step brings that table level with the others.
+func (c *consumer) commitAll(ctx context.Context, changed []pump.Sink) error {
+	return c.each(func(in *input) error {
+		if !slices.Contains(changed, in.state.sink) {
+			return nil
+		}
+		return in.state.sink.Commit(ctx)
+	})
+}
+
+// each works on all tables at the same time, and returns the first error.
+func (c *consumer) each(work func(*input) error) error {
+	var all errgroup.Group
+	all.SetLimit(maxParallel)
+	for _, in := range c.inputs {
+		all.Go(func() error { return in.blame(work(in)) })
+	}
+	return all.Wait()
+}
+
+func (c *consumer) close() {
+	if c.state.step != nil {
+		c.state.step.Close()
+	}
+	for _, in := range c.inputs {
+		in.close()
+	}
+	c.state = consumerState{}
+}
+
+// round reads what the topics have, or as much as a round allows, and commits it.
 func (c *consumer) round(ctx context.Context, run progress.Run) error {
 	if c.repaired() {
 		return errStale
 	}
 	s := &c.state
-	s.began = run.Began
-	schema, before := s.sink.Stored()
-	var result pump.Result
-	run.Err = s.reader.SetStopOffsets(ctx)
-	if run.Err == nil {
-		result, run.Err = s.pump.Round(ctx, s.reader, s.offsetsDue())
-	}
-	if layers.IsConflict(run.Err) && c.repaired() {
+	out, err := s.step.Run(ctx, c.offsetsDue())
+	if errors.Is(err, pump.ErrRolledBack) {
+		return err
+	} else if layers.IsConflict(err) && c.repaired() {
 		return errStale
 	}
-	if result.Committed {
-		c.publishLog(result.Changes.Oldest())
+	if at := pump.Blame(err); at >= 0 && blamed(err) == nil {
+		err = c.inputs[at].blame(err)
 	}
-	_, stored := s.sink.Stored()
-	run.Next = stored.Cursors[c.topic].Next
-	run.Counts, run.Changes = result.Counts, result.Changes
-	if s.bronze != nil {
-		run.After, run.Through = before.Seq, stored.Seq
+	out.Level = out.Level && err == nil
+	s.last, s.committed = out, slices.ContainsFunc(out.Members, func(r pump.Result) bool { return r.Committed })
+	if err == nil || s.committed {
+		err = errors.Join(err, c.publish(ctx, out.Members))
 	}
-	if run.Err == nil || result.Committed {
-		layers.NoteTrust(ctx, c.table, c.layer, s.sink, schema, &run)
+	if err == nil && !s.committed && out.Retry > 0 && out.Wait == nil {
+		return nil
 	}
-	c.recorder.Ran(run)
-	if run.Err != nil && !result.Committed {
-		return run.Err
+	c.record(ctx, run, err)
+	if err != nil && !s.committed {
+		return err
 	}
-	if result.Quarantined > 0 {
-		slog.Warn("records were quarantined; see lakegate quarantine list", "table", c.table.Name, "layer", c.layer,
-			"count", result.Quarantined, "first", result.FirstBad)
+	if s.committed || out.Retry == 0 && c.group == "" {
+		s.began = run.Began
 	}
-	c.noteOffsets(stored)
-	s.backlog = result.More
-	if result.Committed && (!s.backlog || time.Since(s.maintained) > backlogMaintenance) {
-		began := time.Now()
-		c.maintain(ctx)
-		c.recorder.Maintained(time.Since(began))
+	if s.committed && (!out.More || time.Since(s.maintained) > backlogMaintenance) {
+		err = errors.Join(err, c.maintain(ctx, out.Members))
 	}
-	if run.Err == nil && !s.backlog {
+	if err == nil && !out.More && out.Wait == nil {
 		return c.caughtUp(ctx)
 	}
-	return run.Err
+	return err
 }
 
-func (c *consumer) pause() datadir.Pause {
-	return datadir.PauseOf(c.bridge.DataDir, c.table.Name, string(c.layer))
+func (c *consumer) record(ctx context.Context, run progress.Run, err error) {
+	out, culprit := c.state.last, blamed(err)
+	if w := out.Wait; w != nil {
+		run.Awaits = progress.Wait{Table: w.Table, Since: w.Since, Detail: w.String()}
+	}
+	for i, in := range c.inputs {
+		var result pump.Result
+		if i < len(out.Members) {
+			result = out.Members[i]
+		}
+		run.Err = nil
+		if culprit == nil || culprit == in.member {
+			run.Err = err
+		}
+		if err == nil || run.Err != nil || result.Committed {
+			in.record(ctx, run, result)
+		}
+		if err == nil || result.Committed {
+			in.noteOffsets(c.offsets)
+		}
+	}
 }
 
 // repaired reports whether a repair has begun to write since the layer was opened. The layer must then be opened again,
 // which is no failure.
-func (c *consumer) repaired() bool { return !c.pause().Latest().Equal(c.lastPause) }
+func (c *consumer) repaired() bool { return slices.ContainsFunc(c.inputs, (*input).repaired) }
 
-func (s *consumerState) offsetsDue() bool {
-	return !s.uncommitted.IsZero() && time.Since(s.uncommitted) >= offsetInterval
-}
+func (c *consumer) offsetsDue() bool { return slices.ContainsFunc(c.inputs, (*input).offsetsDue) }
 
-func (c *consumer) noteOffsets(stored change.Checkpoint) {
-	cursors := map[string]change.Cursor{}
-	c.state.reader.SaveCursor(cursors)
-	c.offsets.set(c.topic, c.layer, cursors[c.topic].Next)
-	if maps.Equal(stored.Cursors[c.topic].Next, cursors[c.topic].Next) {
-		c.state.uncommitted = time.Time{}
-	} else if c.state.uncommitted.IsZero() {
-		c.state.uncommitted = time.Now()
-	}
-}
-
-// caughtUp runs when the layer has read all that its topic had. Only then may an inactive layer become active again.
+// caughtUp runs when the layer has read all that its topics had. Only then may an inactive layer become active again.
 func (c *consumer) caughtUp(ctx context.Context) error {
-	if w, ok := c.state.sink.(*tracka.Writer); ok {
-		_, err := w.SetInactive(ctx, false)
-		return err
-	}
-	for _, feed := range c.feeds {
-		feed.markCaughtUp()
-	}
-	return nil
-}
-
-// wait returns when the next round is due. While the topic is quiet, it doesn't return.
-func (c *consumer) wait(ctx context.Context) error {
-	s := &c.state
-	if s.backlog {
-		since, err := s.reader.Wait(ctx, time.Millisecond)
-		c.recorder.Waiting(since)
-		c.limitBuffer()
-		return err
-	}
-	for !s.offsetsDue() && !s.pump.Due() {
-		since, err := s.reader.Wait(ctx, c.bridge.Limits.Idle)
-		if err != nil {
-			return err
+	for _, in := range c.inputs {
+		if w, ok := in.state.sink.(*tracka.Writer); ok {
+			if _, err := w.SetInactive(ctx, false); err != nil {
+				return in.blame(err)
+			}
 		}
-		if !since.IsZero() {
-			c.recorder.Waiting(since)
-			return c.waitForInterval(ctx)
-		}
-		s.reader.Close()
-		if err := c.idle(ctx); err != nil {
-			return err
+		for _, feed := range in.feeds {
+			feed.markCaughtUp()
 		}
 	}
 	return nil
 }
 
-// waitForInterval returns when the table's interval has passed since the last round began.
-func (c *consumer) waitForInterval(ctx context.Context) error {
-	interval, idle := c.table.Interval, c.bridge.Limits.Idle
-	if c.layer == progress.TrackA {
-		interval = min(interval, trackAInterval)
-	}
-	due := c.state.began.Add(interval)
-	for time.Until(due) > idle {
-		c.state.reader.Close()
-		if err := backoff.Sleep(ctx, idle); err != nil {
-			return err
+// maintain works on the tables that a round has committed, or with nil on all. It publishes the logs afterwards, since the
+// files that compaction has replaced will be deleted.
+func (c *consumer) maintain(ctx context.Context, results []pump.Result) error {
+	err := c.each(func(in *input) error {
+		if results != nil && !results[slices.Index(c.inputs, in)].Committed {
+			return nil
 		}
-		if err := c.idle(ctx); err != nil {
-			return err
+		began := time.Now()
+		layers.Maintain(ctx, in.state.sink, in.table, false)
+		if results != nil {
+			in.recorder.Maintained(time.Since(began))
 		}
-	}
-	c.limitBuffer()
-	err := backoff.Sleep(ctx, time.Until(due))
-	c.limitBuffer()
-	return err
-}
-
-// limitBuffer drops fetched records if the next round may have to queue. The reader fetches them again.
-func (c *consumer) limitBuffer() {
-	if c.slot.pool.Busy() && c.state.reader.BufferedBytes() > maxBufferedBytes {
-		c.state.reader.Close()
-	}
-}
-
-// idle checks and maintains bronze between events. Once nothing is left to do, it does no I/O.
-func (c *consumer) idle(ctx context.Context) error {
-	if c.state.bronze == nil {
 		return nil
-	}
-	if err := c.catalog.check(ctx, c.bridge.Config.BronzeName(c.table.Name), &c.state.location, c.state.bronze.Stale); err != nil {
-		return err
-	}
-	c.slot.runIfFree(func() { c.maintain(ctx) })
-	return nil
-}
-
-// maintain publishes the log afterwards, since the files that compaction has replaced will be deleted.
-func (c *consumer) maintain(ctx context.Context) {
-	layers.Maintain(ctx, c.state.sink, c.table, false)
+	})
 	c.state.maintained = time.Now()
-	c.publishLog(time.Time{})
-}
-
-// publishLog tells silver and history what bronze holds now. Oldest is the source time of its first new change, or zero.
-func (c *consumer) publishLog(oldest time.Time) {
-	if c.state.bronze == nil || c.state.bronze.Log() == nil {
-		return
-	}
-	for _, feed := range c.feeds {
-		feed.put(c.state.bronze.Log(), oldest)
-	}
+	return errors.Join(err, c.publish(ctx, nil))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"lakegate/bridge"
@@ -16,8 +17,9 @@ import (
 )
 
 // discoverTable finds the table of a topic, and claims it. It returns nil if ctx ends first, as it does for a topic
-// that has only heartbeats.
-func discoverTable(ctx context.Context, b *bridge.Bridge, cluster *kafka.Cluster, topics *topics, topic string) (table *bridge.Table) {
+// that has only heartbeats. It calls rowless if the topic is empty, or begins with something else than a row.
+func discoverTable(ctx context.Context, deps dependencies, topic string, rowless func()) (table *bridge.Table) {
+	b, cluster, topics := deps.bridge, deps.cluster, deps.topics
 	recorder := progress.NewRecorder(b.DataDir, "(topic "+topic+")", progress.Source)
 	defer recorder.Remove()
 	retryForever(ctx, recorder, func(ctx context.Context) (err error) {
@@ -26,12 +28,20 @@ func discoverTable(ctx context.Context, b *bridge.Bridge, cluster *kafka.Cluster
 			source, known = sourceOfEmptyTopic(ctx, b, cluster, topic)
 		}
 		if !known {
-			if source, err = readSource(ctx, cluster, b.NewDecoder(), topic, recorder); err != nil {
+			if source, err = readSource(ctx, cluster, b.NewDecoder(), topic, recorder, rowless); err != nil {
 				return err
 			}
 		}
-		table, err = topics.claim(topic, source)
-		return err
+		claimed, err := topics.claim(topic, source)
+		if err != nil {
+			return err
+		}
+		if claimed.Group != "" && claimed.Group != b.Config.GroupOfTopic(topic) {
+			return change.Stopf("%s is in the group %s, which the name of its topic doesn't show, so it could run apart from the others.\n"+
+				"Nothing was lost. Set tables.%q.name to %s and start lakegate again", claimed.Name, claimed.Group, topic, claimed.Name)
+		}
+		table = claimed
+		return nil
 	})
 	return table
 }
@@ -62,13 +72,19 @@ func sourceOfEmptyTopic(ctx context.Context, b *bridge.Bridge, cluster *kafka.Cl
 
 // readSource reads a topic up to its first row, which names the source table. The topic's name is not enough:
 // Debezium turns $ and # into _ there.
-func readSource(ctx context.Context, cluster *kafka.Cluster, decoder *debezium.Decoder, topic string, recorder *progress.Recorder) (change.Origin, error) {
+func readSource(ctx context.Context, cluster *kafka.Cluster, decoder *debezium.Decoder, topic string, recorder *progress.Recorder, rowless func()) (change.Origin, error) {
 	reader, err := cluster.Read(ctx, topic, change.Cursor{})
 	if err != nil {
 		return change.Origin{}, err
 	}
 	defer reader.Close()
 	recorder.Remove() // an earlier error is cleared now, since the topic may never get a row
+	rowless = sync.OnceFunc(rowless)
+	if has, err := cluster.HasRecords(ctx, topic); err != nil {
+		return change.Origin{}, err
+	} else if !has {
+		rowless()
+	}
 	for warned := false; ; reader.Advance() {
 		record, err := nextRecord(ctx, reader)
 		if err != nil {
@@ -87,6 +103,7 @@ func readSource(ctx context.Context, cluster *kafka.Cluster, decoder *debezium.D
 		case message.Op != "" && message.Op != change.Tombstone:
 			return bridge.OriginWithTopic(message.Origin, topic), nil
 		}
+		rowless()
 	}
 }
 

@@ -6,14 +6,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"lakegate/bridge"
 	"lakegate/bridge/autorepair"
-	"lakegate/bridge/datadir"
 	"lakegate/bridge/kafka"
 	"lakegate/bridge/layers"
 	"lakegate/bridge/progress"
+	"lakegate/bridge/txlog"
 	"lakegate/internal/backoff"
 )
 
@@ -36,14 +35,16 @@ func (r recorded) has(t *bridge.Table, layer progress.Layer) bool {
 
 // dependencies are what all followers share. Each is safe for concurrent use.
 type dependencies struct {
-	bridge    *bridge.Bridge
-	cluster   *kafka.Cluster
-	topics    *topics
-	offsets   *offsets
-	scheduler *scheduler
-	catalog   *catalogPoller
-	repairs   *autorepair.Scheduler
-	recorded  recorded
+	bridge       *bridge.Bridge
+	cluster      *kafka.Cluster
+	topics       *topics
+	offsets      *offsets
+	scheduler    *scheduler
+	catalog      *catalogPoller
+	repairs      *autorepair.Scheduler
+	recorded     recorded
+	groups       groups
+	transactions *txlog.Logs
 }
 
 // follower is the goroutines that move one topic into its table.
@@ -57,12 +58,22 @@ func startFollower(ctx context.Context, deps dependencies, topic string, partiti
 	ctx, cancel := context.WithCancel(ctx)
 	f := &follower{partitions: partitions, cancel: cancel}
 	f.goroutines.Go(func() {
-		t := discoverTable(ctx, deps.bridge, deps.cluster, deps.topics, topic)
+		// The group is the one that the topic's name tells. It waits to hear what the topic feeds.
+		g := deps.groups[deps.bridge.Config.GroupOfTopic(topic)]
+		feedsNothing := func() {}
+		if g != nil {
+			feedsNothing = func() { g.settle(topic, nil) }
+			defer g.unsettle(topic)
+		}
+		t := discoverTable(ctx, deps, topic, feedsNothing)
 		if t == nil {
 			return
 		}
 		retired := slices.Contains(progress.Retired(deps.bridge.DataDir), t.Name)
 		for ; ctx.Err() == nil; retired = !retired {
+			if retired || t.Group == "" {
+				feedsNothing()
+			}
 			if retired {
 				deps.offsets.forget(topic)
 				deps.repairs.Unfollow(t.Name)
@@ -75,104 +86,51 @@ func startFollower(ctx context.Context, deps dependencies, topic string, partiti
 	return f
 }
 
-// tableRun is the goroutines of one table's layers.
-type tableRun struct {
-	// end stops them all.
-	end        context.CancelFunc
-	recorders  map[progress.Layer]*progress.Recorder
-	goroutines sync.WaitGroup
-}
-
-// runTable returns when ctx ends, or the table is found to be retired.
-func runTable(ctx context.Context, deps dependencies, topic string, t *bridge.Table) {
-	slog.Info("following", "topic", topic, "table", t.Name, "lane", t.Lane, "tracks", t.Tracks, "interval", t.Interval)
-	ctx, end := context.WithCancel(ctx)
-	defer end()
-	f := &tableRun{end: end, recorders: map[progress.Layer]*progress.Recorder{}}
-	for _, layer := range slices.Concat(t.Sinks(), t.Derived()) {
-		f.recorders[layer] = progress.NewRecorder(deps.bridge.DataDir, t.Name, layer)
-		f.recorders[layer].SetPlacement(progress.Placement{
-			Topic: topic, Lane: string(t.Lane), Engine: string(t.Engine), SLA: t.SLA, Interval: t.Interval, Tracks: t.Tracks, History: t.History,
-		})
-	}
-	origin, _ := deps.topics.sourceOf(topic)
-	deps.repairs.Follow(autorepair.Followed{Table: t, Topic: topic, Origin: origin, Recorders: slices.Collect(maps.Values(f.recorders))})
-	f.leaveLayers(ctx, deps.bridge, t, deps.recorded)
-	f.startLayers(ctx, deps, topic, t)
-	if !t.Has(progress.Bronze) {
-		f.goroutines.Go(func() { f.pollRetirement(ctx, deps.bridge, t) })
-	}
-	<-ctx.Done()
-	f.goroutines.Wait()
-}
-
 // stop returns when every goroutine has ended.
 func (f *follower) stop() {
 	f.cancel()
 	f.goroutines.Wait()
 }
 
-// startLayers gives each layer a goroutine, and only the dependencies that it needs.
-func (f *tableRun) startLayers(ctx context.Context, deps dependencies, topic string, t *bridge.Table) {
-	b := deps.bridge
-	var feeds []*feed
-	reset, rebuilt := datadir.Resetting(b.DataDir, t.Name), afterAll(len(t.Derived()), func() { datadir.FinishReset(b.DataDir, t.Name) })
-	for _, layer := range t.Derived() {
-		bl := &builder{
-			bridge: b, catalog: deps.catalog, table: t, layer: layer, feed: newFeed(),
-			recorder: f.recorders[layer], slot: deps.scheduler.slot(ctx, t, layer), reset: reset, rebuilt: rebuilt,
-		}
-		feeds = append(feeds, bl.feed)
-		f.goroutines.Go(func() { runLayer(ctx, bl.recorder, f.untilRetired(checkOnRetry(b, t, bl.run))) })
+// runTable returns when ctx ends, or the table is found to be retired.
+func runTable(ctx context.Context, deps dependencies, topic string, t *bridge.Table) {
+	slog.Info("following", "topic", topic, "table", t.Name, "lane", t.Lane, "tracks", t.Tracks, "interval", t.Interval)
+	ctx, leave := context.WithCancel(ctx)
+	defer leave()
+	m := newMember(deps.bridge.DataDir, t, topic, leave)
+	for _, recorder := range m.recorders {
+		recorder.SetPlacement(progress.Placement{
+			Topic: topic, Lane: string(t.Lane), Engine: string(t.Engine), SLA: t.SLA, Interval: t.Interval, Tracks: t.Tracks, History: t.History,
+		})
 	}
-
-	// Both tracks are registered before either starts, so that the group never gets the offsets of only one.
+	origin, _ := deps.topics.sourceOf(topic)
+	deps.repairs.Follow(autorepair.Followed{Table: t, Topic: topic, Origin: origin, Recorders: slices.Collect(maps.Values(m.recorders))})
+	// Both tracks are registered before either starts, so that the consumer group never gets the offsets of only one.
 	for _, layer := range t.Sinks() {
 		deps.offsets.set(topic, layer, nil)
 	}
-	for _, layer := range t.Sinks() {
-		c := &consumer{
-			bridge: b, cluster: deps.cluster, catalog: deps.catalog, offsets: deps.offsets, topic: topic, table: t, layer: layer,
-			recorder: f.recorders[layer], slot: deps.scheduler.slot(ctx, t, layer),
-		}
-		run := c.run
-		if layer == progress.Bronze {
-			c.feeds = feeds
-		} else {
-			fill := backfill{
-				bridge: b, cluster: deps.cluster, topic: topic, table: t, recorder: c.recorder, slot: c.slot,
-				hadBronze: deps.recorded.has(t, progress.Bronze),
-			}
-			run = func(ctx context.Context) error {
-				if err := fill.run(ctx); err != nil {
-					return err
-				}
-				return c.run(ctx)
-			}
-		}
-		f.goroutines.Go(func() { runLayer(ctx, c.recorder, f.untilRetired(pastGaps(deps, t, layer, run))) })
+	var goroutines sync.WaitGroup
+	defer goroutines.Wait()
+	leaveLayers(ctx, &goroutines, deps.bridge, t, deps.recorded)
+	if !t.Has(progress.Bronze) {
+		goroutines.Go(func() { pollRetirement(ctx, deps.bridge, m) })
 	}
-}
-
-// afterAll returns a function, safe for concurrent use, whose nth call runs done.
-func afterAll(n int, done func()) func() {
-	var calls atomic.Int64
-	return func() {
-		if calls.Add(1) == int64(n) {
-			done()
-		}
+	if t.Group != "" {
+		deps.groups[t.Group].follow(ctx, m)
+	} else {
+		startRun(ctx, deps, []*member{m}).goroutines.Wait()
 	}
 }
 
 // leaveLayers deactivates the layers that the config no longer gives the table, and removes their status.
-func (f *tableRun) leaveLayers(ctx context.Context, b *bridge.Bridge, t *bridge.Table, recorded recorded) {
+func leaveLayers(ctx context.Context, goroutines *sync.WaitGroup, b *bridge.Bridge, t *bridge.Table, recorded recorded) {
 	unused := layers.Unused(b, t)
 	for _, layer := range tableLayers {
 		switch known := recorded.has(t, layer); {
 		case slices.Contains(unused, layer) && known:
-			f.goroutines.Go(func() { deactivate(ctx, b, t, layer) })
+			goroutines.Go(func() { deactivate(ctx, b, t, layer) })
 		case slices.Contains(unused, layer):
-			f.goroutines.Go(func() { deactivateQuietly(ctx, b, t, layer) })
+			goroutines.Go(func() { deactivateQuietly(ctx, b, t, layer) })
 		case !t.Has(layer) && known:
 			slog.Warn("the table has left a layer, which gets no more events", "table", t.Name, "layer", layer)
 			progress.NewRecorder(b.DataDir, t.Name, layer).Remove()

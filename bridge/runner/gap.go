@@ -13,28 +13,24 @@ import (
 	"lakegate/bridge/progress"
 )
 
-// pastGaps makes a track go on when Kafka has lost its records, if the table is repaired from the source. Any other table stops,
+// runPastGaps goes on when Kafka has lost a table's records, if that table is repaired from the source. Any other table stops,
 // and so does one whose source has never answered.
-func pastGaps(deps dependencies, t *bridge.Table, layer progress.Layer, run func(context.Context) error) func(context.Context) error {
-	if !autorepair.Repairs(deps.bridge, t) {
-		return run
-	}
-	return func(ctx context.Context) error {
-		for {
-			err := run(ctx)
-			if !errors.As(err, new(kafka.Gap)) {
-				return err
-			}
-			if _, unusable := deps.bridge.Source(ctx); unusable != nil {
-				return fmt.Errorf("%w.\nThe table goes on by itself once the source can be read: %w", err, unusable)
-			}
-			skipped, failure := skipGaps(ctx, deps, t, layer)
-			switch {
-			case failure != nil:
-				return failure
-			case !skipped: // the stored offsets are sound, so the next attempt starts from them
-				return errors.New(err.Error())
-			}
+func (c *consumer) runPastGaps(ctx context.Context) error {
+	for {
+		err := c.run(ctx)
+		m := c.culprit(err)
+		if !errors.As(err, new(kafka.Gap)) || m == nil || !autorepair.Repairs(c.bridge, m.table) {
+			return err
+		}
+		if _, unusable := c.bridge.Source(ctx); unusable != nil {
+			return fmt.Errorf("%w.\nThe table goes on by itself once the source can be read: %w", err, unusable)
+		}
+		skipped, failure := skipGaps(ctx, c.dependencies, m.table, c.layer)
+		switch {
+		case failure != nil:
+			return m.blame(failure)
+		case !skipped: // the stored offsets are sound, so the next attempt starts from them
+			return m.blame(errors.New(err.Error()))
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -18,12 +19,13 @@ import (
 // pollsPerRetirementCheck is after how many idle intervals a table that nothing else would tell looks for the mark, or for its removal.
 const pollsPerRetirementCheck = 6
 
-// untilRetired ends all of the table's layers when one finds it retired.
-func (f *tableRun) untilRetired(run func(context.Context) error) func(context.Context) error {
+// untilRetired ends the run when a layer finds a table retired: the one that its error blames, or else m.
+func (r *tableRun) untilRetired(m *member, run func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		err := run(ctx)
 		if errors.Is(err, lake.ErrRetired) {
-			f.end()
+			r.end()
+			cmp.Or(blamed(err), m).leave()
 		}
 		return err
 	}
@@ -45,10 +47,10 @@ func checkOnRetry(b *bridge.Bridge, t *bridge.Table, run func(context.Context) e
 }
 
 // pollRetirement is for a table without bronze, whose mark the catalog poller can't see.
-func (f *tableRun) pollRetirement(ctx context.Context, b *bridge.Bridge, t *bridge.Table) {
+func pollRetirement(ctx context.Context, b *bridge.Bridge, m *member) {
 	for backoff.Sleep(ctx, pollsPerRetirementCheck*b.Limits.Idle) == nil {
-		if errors.Is(b.CheckRetired(ctx, t), lake.ErrRetired) {
-			f.end()
+		if errors.Is(b.CheckRetired(ctx, m.table), lake.ErrRetired) {
+			m.leave()
 		}
 	}
 }

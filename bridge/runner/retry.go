@@ -24,8 +24,15 @@ const (
 // errStale ends a layer's work when another program has changed its table.
 var errStale = errors.New("another program has changed the table")
 
+// failureLog keeps why a layer doesn't advance: a progress.Recorder, or a consumer for all its tables.
+type failureLog interface {
+	Table() string
+	Layer() progress.Layer
+	Failed(err error) (isNew bool)
+}
+
 // runLayer runs a layer until ctx ends. After errStale it starts again at once, and records no problem.
-func runLayer(ctx context.Context, recorder *progress.Recorder, run func(context.Context) error) {
+func runLayer(ctx context.Context, recorder failureLog, run func(context.Context) error) {
 	retryForever(ctx, recorder, func(ctx context.Context) error {
 		for {
 			if err := run(ctx); !errors.Is(err, errStale) {
@@ -38,15 +45,18 @@ func runLayer(ctx context.Context, recorder *progress.Recorder, run func(context
 
 // retryForever calls attempt until it succeeds or ctx ends, and records each error as the layer's problem.
 // Each attempt must start from what is stored.
-func retryForever(ctx context.Context, recorder *progress.Recorder, attempt func(context.Context) error) {
-	log := slog.With("table", recorder.Table(), "layer", recorder.Layer())
+func retryForever(ctx context.Context, recorder failureLog, attempt func(context.Context) error) {
 	logged, delays := "", backoff.Backoff{First: firstRetryDelay, Longest: maxRetryDelay}
 	for {
 		began := time.Now()
-		err := layers.Diagnose(recorder.Table(), attempt(ctx))
+		err, table := attempt(ctx), recorder.Table()
 		if err == nil || ctx.Err() != nil {
 			return
 		}
+		if m := blamed(err); m != nil {
+			table = m.table.Name
+		}
+		err = layers.Diagnose(table, err)
 		isNew := recorder.Failed(err)
 		if isNew && time.Since(began) > maxRetryDelay {
 			logged = ""
@@ -61,7 +71,7 @@ func retryForever(ctx context.Context, recorder *progress.Recorder, attempt func
 		}
 		if err.Error() != logged {
 			logged = err.Error()
-			log.Log(ctx, level, message, "error", err)
+			slog.Log(ctx, level, message, "table", table, "layer", recorder.Layer(), "error", err)
 		}
 		if backoff.Sleep(ctx, wait) != nil {
 			return

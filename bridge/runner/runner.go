@@ -2,10 +2,11 @@
 //
 // Run's goroutine is the supervisor. It starts a follower for each topic that the consumer group assigns to this replica.
 // A follower starts a goroutine for each layer: a consumer for bronze and for Track A, and a builder for silver and for
-// history. Each of those owns its writer, and retries by itself.
+// history. Each of those owns its writer, and retries by itself. The follower of a group's member hands its table to the
+// group's goroutine instead, which starts one consumer on each track for all members, and their builders.
 //
-// They share only topics, offsets, scheduler, catalogPoller, feed and the scheduler of repairs. Each of these has a lock
-// of its own, and none is held while another of them is taken.
+// They share only topics, offsets, groups, scheduler, catalogPoller, feed, cutter, the transaction logs and the scheduler of
+// repairs. Each of these has a lock of its own.
 package runner
 
 import (
@@ -19,6 +20,7 @@ import (
 	"lakegate/bridge/autorepair"
 	"lakegate/bridge/datadir"
 	"lakegate/bridge/kafka"
+	"lakegate/bridge/progress"
 	"lakegate/internal/diskspace"
 )
 
@@ -41,11 +43,15 @@ func Run(ctx context.Context, b *bridge.Bridge) error {
 	}
 	defer lock.Close()
 	b.RequireOwnIndex()
+	if err := progress.ForgetGroups(b.DataDir, func(name string) bool { return len(b.Config.Groups[name].Tables) > 0 }); err != nil {
+		slog.Warn("lakegate lag will be out of date", "error", err)
+	}
 	recorded := recordedLayers(b.DataDir)
 	replica, err := datadir.LoadReplica(b.DataDir)
 	if err != nil {
 		return err
 	}
+	replica.Topicless = nil
 	if err := replica.Save(b.DataDir); diskspace.IsFull(err) {
 		slog.Warn("the data folder's disk is full; Track A and bronze run without it", "error", err)
 	} else if err != nil {
@@ -56,13 +62,15 @@ func Run(ctx context.Context, b *bridge.Bridge) error {
 		return err
 	}
 	defer cluster.Close()
-	group, err := cluster.Join(replica.Instance)
+	group, err := cluster.Join(replica.Instance, b.Config.GroupOfTopic)
 	if err != nil {
 		return err
 	}
 	defer group.Close()
 	slog.Info("the bridge is running", "topics", b.Config.Kafka.Topics, "replica", replica.Instance)
 
+	transactions := b.TransactionLogs(cluster)
+	defer transactions.Close()
 	topics, offsets := newTopics(b, replica), newOffsets()
 	heartbeat := newHeartbeatWriter(b.DataDir, replica.Instance, b.Config.Kafka, cluster, topics, offsets)
 	var background sync.WaitGroup
@@ -75,13 +83,22 @@ func Run(ctx context.Context, b *bridge.Bridge) error {
 	background.Go(func() { asof.RunSchedules(ctx, b) })
 
 	deps := dependencies{
-		bridge: b, cluster: cluster, topics: topics, offsets: offsets, recorded: recorded,
+		bridge: b, cluster: cluster, topics: topics, offsets: offsets, recorded: recorded, groups: newGroups(&b.Config), transactions: transactions,
 		scheduler: newScheduler(b.Config.WorkersOf), catalog: newCatalogPoller(b.Lake, pollsPerListing*b.Limits.Idle),
 	}
 	deps.repairs = autorepair.New(b, cluster, deps.scheduler.gate.Wait)
 	background.Go(func() { deps.repairs.Run(ctx) })
+	for _, g := range deps.groups {
+		background.Go(func() { runGroup(ctx, deps, g) })
+	}
 	s := &supervisor{
-		dataDir: b.DataDir, topics: topics, offsets: offsets, assigned: deps.repairs.Assign, followers: map[string]*follower{},
+		dataDir: b.DataDir, topics: topics, offsets: offsets, groups: deps.groups, followers: map[string]*follower{},
+		assigned: func(assignment kafka.Assignment) {
+			deps.repairs.Assign(assignment)
+			for _, g := range deps.groups {
+				g.assign(assignment, b.Config.GroupOfTopic)
+			}
+		},
 		follow: func(topic string, partitions int) *follower { return startFollower(ctx, deps, topic, partitions) },
 	}
 	s.run(ctx, group)
@@ -93,6 +110,7 @@ type supervisor struct {
 	dataDir string
 	topics  *topics
 	offsets *offsets
+	groups  groups
 	follow  func(topic string, partitions int) *follower
 	// assigned is told of each assignment, once the followers of all other topics have stopped.
 	assigned func(kafka.Assignment)
@@ -141,17 +159,21 @@ func (s *supervisor) rebalance(assignment kafka.Assignment) {
 // A reset stays pending until its table is followed.
 func (s *supervisor) serveRequests() {
 	for table, requests := range datadir.Pending(s.dataDir) {
+		// The table stops first. Otherwise it could finish an earlier reset, and mark this one as done.
+		take := func() {
+			for _, request := range requests {
+				datadir.Take(s.dataDir, table, request)
+			}
+		}
 		topic := s.topics.topicOf(table)
-		f := s.followers[topic]
-		if f == nil {
+		if f := s.followers[topic]; f != nil {
+			f.stop()
+			take()
+			s.followers[topic] = s.follow(topic, f.partitions)
+		} else if g := s.groups[s.topics.groupOfTopicless(table)]; g != nil {
+			g.restart(take)
+		} else {
 			datadir.Take(s.dataDir, table, datadir.Wake)
-			continue
 		}
-		// The follower stops first. Otherwise it could finish an earlier reset, and mark this one as done.
-		f.stop()
-		for _, request := range requests {
-			datadir.Take(s.dataDir, table, request)
-		}
-		s.followers[topic] = s.follow(topic, f.partitions)
 	}
 }

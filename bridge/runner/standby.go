@@ -49,16 +49,16 @@ func standBy(ctx context.Context, b *bridge.Bridge, t *bridge.Table, layer progr
 	}
 }
 
-// standBy lets silver and history catch up with what bronze had before the load, and then waits for its end.
-func (c *consumer) standBy(ctx context.Context) error {
-	if len(c.feeds) > 0 {
-		log, err := c.bridge.ReadLog(ctx, c.table)
+// standBy waits for the end of a load. A lone table's silver and history meanwhile catch up with what bronze had before it.
+func (c *consumer) standBy(ctx context.Context, held *member) error {
+	if feeds := c.inputs[0].feeds; len(feeds) > 0 && c.cutter == nil {
+		log, err := c.bridge.ReadLog(ctx, held.table)
 		if err != nil || log == nil {
 			return cmp.Or(err, errStale)
 		}
-		for _, feed := range c.feeds {
+		for _, feed := range feeds {
 			feed.put(log, time.Time{})
 		}
 	}
-	return standBy(ctx, c.bridge, c.table, c.layer, c.recorder)
+	return standBy(ctx, c.bridge, held.table, c.layer, held.recorders[c.layer])
 }

@@ -91,6 +91,29 @@ func (ts *topics) keepOnly(assignment kafka.Assignment) (revoked []string) {
 	return revoked
 }
 
+// setTopicless records the tables without a topic that a group runs, so that commands leave their silver to this bridge.
+func (ts *topics) setTopicless(group string, tables []string) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	now := map[string]string{}
+	maps.Copy(now, ts.replica.Topicless)
+	maps.DeleteFunc(now, func(_, in string) bool { return in == group })
+	for _, table := range tables {
+		now[table] = group
+	}
+	if !maps.Equal(now, ts.replica.Topicless) {
+		ts.replica.Topicless = now
+		ts.save()
+	}
+}
+
+// groupOfTopicless is empty for any other table.
+func (ts *topics) groupOfTopicless(table string) string {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return ts.replica.Topicless[table]
+}
+
 func (ts *topics) save() {
 	if err := ts.replica.Save(ts.dataDir); err != nil {
 		slog.Warn("the data folder can't be written", "error", err)
