@@ -210,7 +210,7 @@ func (t *Table) Accept(deleteUnnamed bool) (events []Event, err error) {
 		}
 	}
 	e.abandonSnapshot()
-	e.Unfilled = false
+	e.Unfilled, e.Repairs.Open = false, false
 	e.Doubts, e.Unpaired, e.Reload, e.Accepted = nil, nil, false, t.seq
 	e.Revision++
 	return events, nil

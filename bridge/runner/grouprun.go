@@ -140,13 +140,10 @@ func (r *groupRunner) noteCuts(now cutStatus) {
 		return &progress.Cut{Name: d.Name, Made: d.Made, SourceTime: d.Time, Doubts: append([]string{}, d.Doubts...)}
 	}
 	s := &r.status
-	latest := recorded(now.latest, s.Latest)
-	if len(now.waitingFor) == 0 || !reflect.DeepEqual(latest, s.Latest) {
-		s.Building = progress.Wait{}
-	} else {
-		s.Building = progress.Wait{Table: now.waitingFor[0], Since: progress.Earliest(s.Building.Since, time.Now())}
+	s.Latest, s.Complete, s.Building = recorded(now.latest, s.Latest), recorded(now.complete, s.Complete), progress.Wait{}
+	if len(now.waitingFor) > 0 {
+		s.Building = progress.Wait{Table: now.waitingFor[0], Since: now.since}
 	}
-	s.Latest, s.Complete = latest, recorded(now.complete, s.Complete)
 }
 
 func (r *groupRunner) writeStatus() {

@@ -88,6 +88,37 @@ groups:
           summary: "{{ $labels.table }} is loading, but gets no rows"
           description: "Its snapshot has not ended, so it is not exported, shared or built into gold. Look at the connector."
           runbook: docs/guides/runbook.md#a-loading-table
+      - alert: LakegateGroupHeldBack
+        expr: lakegate_group_held_seconds > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }} holds back the group {{ $labels.group }}"
+          description: "The group's tables agree with each other, but are getting old. lakegate lag prints what it waits for."
+          runbook: docs/guides/runbook.md#a-group-or-table-that-is-held-back
+      - alert: LakegateTransactionUnfinished
+        expr: lakegate_table_transaction_wait_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }} waits for the rest of a source transaction"
+          description: "It commits nothing until that has reached Kafka. Look at the connector."
+          runbook: docs/guides/runbook.md#a-group-or-table-that-is-held-back
+      - alert: LakegateCutIncomplete
+        expr: lakegate_group_cut_complete == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The cuts of the group {{ $labels.group }} are not complete"
+          description: "Gold, shares and exports stay at its last complete cut, unless it allows incomplete ones. lakegate lag prints why."
+          runbook: docs/guides/runbook.md#an-incomplete-cut
+      - alert: LakegateGroupMemberUnknown
+        expr: lakegate_group_unmatched_entries > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The group {{ $labels.group }} names a table that lakegate doesn't have"
+          description: "If that is a typo, the real table isn't kept in step with the group. lakegate lag prints the name."
+          runbook: docs/guides/runbook.md#a-group-or-table-that-is-held-back
       - alert: LakegateQuarantineGrowing
         expr: sum without (layer) (increase(lakegate_table_quarantined_total[30m])) > 0
         labels: {severity: warning}

@@ -450,6 +450,18 @@ components:
               seen_at: { type: string, format: date-time }
               silent: { type: boolean }
         exports: { type: array, items: { type: object }, description: What the delays of exports were computed from. }
+        groups:
+          type: array
+          items:
+            type: object
+            required: [group, tables, held_by, latest_cut, complete_cut, unmatched]
+            properties:
+              group: { type: string }
+              tables: { type: array, items: { type: string } }
+              held_by: { type: array, items: { type: object }, description: "Each table that the group waits for, with the `layer`, `seconds` and `reason`." }
+              latest_cut: { description: "Null, or the cut's `name`, `made_at`, `source_time` and `doubts`. It is complete if it has no doubts." }
+              complete_cut: { description: "The same, of the latest complete cut." }
+              unmatched: { type: array, items: { type: string }, description: The config's names and patterns that match no table. }
         retired: { type: array, items: { type: string }, description: The tables that have been retired. }
         breaches: { type: array, items: { type: string }, description: Why `lakegate lag --check` would fail. }
         notes: { type: array, items: { type: string } }

@@ -2,6 +2,7 @@
 import { h } from "./dom.js";
 import { ago, bytes, count, duration, none, number, rate, shellWord, sum } from "./format.js";
 import { clustersOf, linkRates, activeQueries } from "./gateway.js";
+import { ofGroups } from "./groups.js";
 import { feeds, isTable, layerNames, stateOf, worstFirst } from "./heat.js";
 import { sharedTables, shareState } from "./shares.js";
 import { badge, breakable, command, heading, icon, more } from "./widgets.js";
@@ -15,7 +16,7 @@ const quarantined = (table) => Math.max(0, ...Object.values(table.counts).map((c
 // A finding has a tone and a word, a subject, some lines of text, and maybe commands. One that is idle is no trouble now,
 // and one that is busy passes by itself.
 export function findings({ lag, gateway, exports }) {
-  const found = [...(lag ? [...ofBridges(lag), ...ofTables(lag), ...ofChecks(lag)] : []), ...(gateway ? ofGateway(gateway) : [])];
+  const found = [...(lag ? [...ofBridges(lag), ...ofTables(lag), ...ofGroups(lag), ...ofChecks(lag)] : []), ...(gateway ? ofGateway(gateway) : [])];
   if (exports?.incomplete) found.push({ tone: "warn", word: "Unknown", subject: "Exports", lines: [exports.incomplete] });
   return found.sort((a, b) => severity[b.tone] - severity[a.tone]);
 }

@@ -5,6 +5,7 @@ import { byId, h, show } from "./dom.js";
 import { exportsOf } from "./exports.js";
 import { round } from "./format.js";
 import { link, queries, servers, activeQueries } from "./gateway.js";
+import { groups } from "./groups.js";
 import { matrix } from "./matrix.js";
 import { shares } from "./shares.js";
 import { clearView, restoreView, saveView } from "./view.js";
@@ -19,7 +20,7 @@ const feeds = {
   exports: new Feed(5000, () => call("../api/v1/exports"), received),
 };
 const feedNames = { gateway: "queries and clusters", lag: "delays", history: "history", exports: "exports" };
-const sections = { gateway: ["queries", "link", "servers", "shares"], lag: ["tiles", "attention", "matrix"], history: [], exports: ["exports"] };
+const sections = { gateway: ["queries", "link", "servers", "shares"], lag: ["tiles", "attention", "matrix", "groups"], history: [], exports: ["exports"] };
 const eachFeed = (act) => Object.values(feeds).forEach(act);
 
 // open has the tables whose pipeline is shown, and more the lists and statements that are shown in full.
@@ -58,6 +59,7 @@ function draw() {
   show("tiles", tiles(state));
   show("attention", attention(found, state.choices));
   show("matrix", matrix(state));
+  show("groups", groups(state));
   show("exports", exportsOf(state));
   for (const [id, view] of Object.entries({ queries, link, servers, shares })) show(id, gateway && view(state));
   drawFreshness();

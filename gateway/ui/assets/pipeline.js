@@ -44,6 +44,7 @@ function source(table, lag) {
     h("code", null, breakable(table.topic)),
     facts(
       connector && ["Heartbeat", ago(connector.seen_at, lag.generated_at)],
+      table.group && ["Group", table.group],
       table.engine && ["Engine", table.engine],
       table.bridge && lag.bridges.length > 1 && ["Bridge", table.bridge],
       table.clock_skew && ["Clock skew", duration(Math.abs(table.clock_skew.seconds))]));

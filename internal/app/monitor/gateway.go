@@ -99,5 +99,12 @@ func withholdLag(report lag.Report) lag.Report {
 			report.Exports[i].Problem = withheld
 		}
 	}
+	report.Groups = slices.Clone(report.Groups)
+	for i, g := range report.Groups {
+		if g.Latest != nil && len(g.Latest.Doubts) > 0 {
+			report.Groups[i].Latest = new(*g.Latest)
+			report.Groups[i].Latest.Doubts = []string{withheld}
+		}
+	}
 	return report
 }

@@ -58,6 +58,14 @@ var (
 	checkFailing  = newMetric("table_check_failing", "1 if the last attempt to check the table against its source failed.", "table")
 	checkRepaired = newMetric("table_repaired_rows_total", "Rows that have been repaired from the source.", "table")
 
+	tableAwaits = newMetric("table_transaction_wait_seconds", "For how long a table outside a group has waited for the rest of a source transaction, or 0.", "table")
+
+	groupHeld        = newMetric("group_held_seconds", "For how long the table has held back its group, or 0.", "group", "table")
+	groupUnmatched   = newMetric("group_unmatched_entries", "The group's names and patterns that match no table.", "group")
+	groupComplete    = newMetric("group_cut_complete", "1 if the group's latest cut is complete.", "group")
+	groupCut         = newMetric("group_cut_timestamp_seconds", "When the group's latest cut was made.", "group")
+	groupCompleteCut = newMetric("group_complete_cut_timestamp_seconds", "When its latest complete cut was made.", "group")
+
 	connectorSilent = newMetric("connector_silent", "1 if the connector's heartbeats have stopped.", "connector")
 	connectorSeen   = newMetric("connector_seen_timestamp_seconds", "When the connector was last heard from.", "connector")
 
@@ -125,6 +133,11 @@ func (s scrape) bridge(report lag.Report) {
 	for _, t := range report.Tables {
 		s.table(t)
 	}
+	for _, g := range report.Groups {
+		if g.Bridge != "" {
+			s.group(g)
+		}
+	}
 	for _, lane := range report.Lanes {
 		s.known(laneJob, lane.Job, lane.Lane)
 	}
@@ -146,6 +159,9 @@ func (s scrape) table(t lag.Table) {
 	}
 	s.flag(tableLoading, t.Loading, t.Table)
 	s.proof(t)
+	if t.Group == "" && t.Provable() {
+		s.put(tableAwaits, longestHolds(t.Awaits)[t.Table], t.Table)
+	}
 	if t.Skew != nil {
 		s.put(tableSkew, t.Skew.Seconds, t.Table, t.Skew.Clock)
 	}
@@ -164,6 +180,34 @@ func (s scrape) table(t lag.Table) {
 			s.put(layerRows, float64(counts.Events), labels...)
 			s.put(layerRefused, float64(counts.Quarantined), labels...)
 		}
+	}
+}
+
+// longestHolds has the longest for each table, whatever its layer.
+func longestHolds(holds []lag.Hold) map[string]float64 {
+	longest := map[string]float64{}
+	for _, hold := range holds {
+		longest[hold.Table] = max(longest[hold.Table], hold.Seconds)
+	}
+	return longest
+}
+
+func (s scrape) group(g lag.Group) {
+	held := longestHolds(g.HeldBy)
+	for _, table := range g.Tables {
+		s.put(groupHeld, held[table], g.Group, table)
+		delete(held, table)
+	}
+	for table, seconds := range held { // those that have no topic yet
+		s.put(groupHeld, seconds, g.Group, table)
+	}
+	s.put(groupUnmatched, float64(len(g.Unmatched)), g.Group)
+	if g.Latest != nil {
+		s.flag(groupComplete, len(g.Latest.Doubts) == 0, g.Group)
+		s.put(groupCut, float64(g.Latest.Made.Unix()), g.Group)
+	}
+	if g.Complete != nil {
+		s.put(groupCompleteCut, float64(g.Complete.Made.Unix()), g.Group)
 	}
 }
 

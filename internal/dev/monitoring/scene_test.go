@@ -106,6 +106,10 @@ func startScene(t *testing.T) running {
 	// The scene has no source, so this stands in for what the bridge records of its checks.
 	check := progress.Check{Table: scene.Exported, Every: 24 * time.Hour, Since: time.Now(), Next: time.Now().Add(2 * time.Hour)}
 	require.NoError(t, check.Write(filepath.Join(r.Dir, "data")))
+	// Nor has it a group.
+	made := &progress.Cut{Name: "step_1", Made: time.Now(), Doubts: []string{"qty is in doubt"}}
+	group := progress.Group{Name: "stock", Entries: []string{"parts", "erly"}, Members: []string{"parts"}, Latest: made}
+	require.NoError(t, group.Write(filepath.Join(r.Dir, "data")))
 	return r
 }
 
@@ -158,7 +162,7 @@ func (r running) testMetrics(t *testing.T) {
 	promtool(t, ofGateway, "check", "metrics")
 
 	manual := read(t, "../../../docs/reference/metrics.md")
-	for _, family := range regexp.MustCompile(`(?m)^# TYPE lakegate_(?:gateway_|table_|export_|share_)?(\S+)`).FindAllStringSubmatch(ofBridge+ofGateway, -1) {
+	for _, family := range regexp.MustCompile(`(?m)^# TYPE lakegate_(?:gateway_|group_|table_|export_|share_)?(\S+)`).FindAllStringSubmatch(ofBridge+ofGateway, -1) {
 		assert.True(t, strings.Contains(manual, "`"+family[1]+"`"), "docs/reference/metrics.md lacks %s", family[0])
 	}
 }
@@ -213,6 +217,7 @@ func (r running) testPage(t *testing.T) {
 	b.shows("#exports tbody", `^orders_tab \w+ file:\S+ 0 1 `)
 	b.shows("#shares tbody", `^erp.gold.missing Not served gold.missing .* never$`)
 	b.shows("#attention", "Not served Share erp.gold.missing ")
+	b.shows("#groups tbody", "^stock Held back parts .*parts has stopped.*qty is in doubt.* step_1 ")
 	b.shows("#link", "token:ana")
 
 	ended := make(chan error, 1)

@@ -18,6 +18,9 @@ func (m *Report) Finish(options Options) {
 		m.Tables = slices.DeleteFunc(m.Tables, func(t Table) bool {
 			return !slices.ContainsFunc(options.Tables, func(name string) bool { return strings.EqualFold(name, t.Table) })
 		})
+		m.Groups = slices.DeleteFunc(m.Groups, func(g Group) bool {
+			return !slices.ContainsFunc(m.Tables, func(t Table) bool { return t.Group == g.Group })
+		})
 	}
 	m.Running, m.Breaches = len(m.Bridges) > 0, []string{}
 	for _, b := range m.Bridges {

@@ -21,7 +21,7 @@ func Merge(options Options, first Report, others ...Report) Report {
 	m := Report{At: first.At, Sample: options.sample(), History: first.History, Bridges: []Bridge{}, Notes: []string{}, Retired: []string{}}
 	tables, connectors, exports := map[string]Table{}, map[string]progress.Connector{}, map[string]Export{}
 	// A topic that has moved is still in the files of the replica that had it, if that one is down.
-	alive := map[string]bool{}
+	alive, groups := map[string]bool{}, map[string]Group{}
 	for _, part := range append([]Report{first}, others...) {
 		for _, b := range part.Bridges {
 			if !slices.ContainsFunc(m.Bridges, func(known Bridge) bool { return known.Name == b.Name && known.URL == b.URL }) {
@@ -31,6 +31,11 @@ func Merge(options Options, first Report, others ...Report) Report {
 		for _, t := range part.Tables {
 			if known, ok := tables[t.Table]; !ok || t.supersedes(&known, alive) {
 				tables[t.Table] = t.aligned(part.History, m.History)
+			}
+		}
+		for _, g := range part.Groups {
+			if known, ok := groups[g.Group]; !ok || g.supersedes(&known, alive) {
+				groups[g.Group] = g
 			}
 		}
 		for _, c := range part.Connectors {
@@ -50,6 +55,7 @@ func Merge(options Options, first Report, others ...Report) Report {
 	m.Retired = slices.DeleteFunc(slices.Compact(m.Retired), func(name string) bool { return tables[name].Topic != "" })
 	slices.Sort(m.Notes)
 	m.Tables, m.Connectors, m.Exports, m.Notes = sortedByName(tables), sortedByName(connectors), sortedByName(exports), slices.Compact(m.Notes)
+	m.Groups = sortedByName(groups)
 	m.Finish(options)
 	return m
 }

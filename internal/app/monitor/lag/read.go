@@ -40,7 +40,7 @@ func Read(input Input, options Options) (Report, error) {
 	m := Report{
 		At: input.Now.UTC(), Sample: options.sample(), History: newSpan(input.Now, options.History),
 		Tables: []Table{}, Bridges: input.bridges(), Connectors: append([]progress.Connector{}, input.Heartbeat.Connectors...),
-		Exports: []Export{}, Notes: []string{}, Retired: progress.Retired(input.DataDir),
+		Exports: []Export{}, Groups: []Group{}, Notes: []string{}, Retired: progress.Retired(input.DataDir),
 	}
 	for name := range checks {
 		if statuses[name] == nil { // a table whose topic has gone
@@ -59,7 +59,8 @@ func Read(input Input, options Options) (Report, error) {
 		r.addCheck(&table, checks[name])
 		m.Tables = append(m.Tables, table)
 	}
-	return m, nil
+	err = m.addGroups(&input, statuses)
+	return m, err
 }
 
 func (s *Input) bridges() []Bridge {
@@ -121,6 +122,7 @@ func (r *row) summarize(name string) (Table, error) {
 		t.Job = stage.Job
 	}
 	r.addTrust(&t)
+	t.Awaits = r.awaited()
 	if p.Topic != "" && slices.ContainsFunc(r.report.Bridges, func(b Bridge) bool { return b.State != Running }) {
 		t.worsen(Unknown)
 	}

@@ -19,6 +19,7 @@ type Report struct {
 	At      time.Time `json:"generated_at"`
 	Sample  string    `json:"sample"`
 	Lanes   []Lane    `json:"lanes"`
+	Groups  []Group   `json:"groups"`
 	// Bridges is empty where no bridge has ever run.
 	Bridges    []Bridge             `json:"bridges"`
 	Connectors []progress.Connector `json:"connectors"`
@@ -57,6 +58,10 @@ type Table struct {
 	Check *Check `json:"check"`
 	// SchemaChanges are the latest, oldest first.
 	SchemaChanges []change.SchemaChange `json:"schema_changes"`
+
+	// Group is empty for a table that advances by itself. Awaits are the tables that must send the rest of a source transaction first.
+	Group  string `json:"group,omitempty"`
+	Awaits []Hold `json:"awaits,omitempty"`
 
 	// Late is the verdict on its delays, and Reason says why.
 	Late   bool     `json:"late"`

@@ -43,10 +43,11 @@ func Lag(m lag.Report, view string, inDetail bool) string {
 	if loads {
 		text += "\n* The last commit was a load (a snapshot, a file or a rebuild): the figure is the age of its rows, and makes no table late.\n"
 	}
+	text += groupsText(m)
 	if inDetail {
 		text += "\n" + layersText(m.Tables) + schemaChangesText(m.Tables) + checksText(m.Tables)
 	}
-	text += textfmt.Paragraph(m.Breaches...)
+	text += textfmt.Paragraph(m.Breaches...) + textfmt.Paragraph(waits(m)...)
 	for _, t := range m.Tables {
 		for _, problem := range t.Problems {
 			text += textfmt.Paragraph(fmt.Sprintf("%s, %s: %s", t.Table, problem.Layer, problem.Message))

@@ -32,6 +32,27 @@ tests:
               description: Prometheus can't scrape any job with lakegate in its name, so its other alerts can't fire.
               runbook: docs/guides/runbook.md#lakegate-is-down
 
+  - name: groups
+    interval: 1m
+    input_series:
+      - {series: 'up{job="lakegate"}', values: 1+0x70}
+      - {series: 'lakegate_group_held_seconds{group="orders", table="stalled"}', values: 0+60x70}
+      - {series: 'lakegate_group_held_seconds{group="orders", table="hiccup"}', values: 0+0x62 20 80 140 0+0x5}
+      - {series: 'lakegate_table_transaction_wait_seconds{table="stalled"}', values: 0+60x70}
+      - {series: 'lakegate_table_transaction_wait_seconds{table="busy"}', values: 5+0x70}
+      - {series: 'lakegate_group_cut_complete{group="orders"}', values: 0+0x70}
+      - {series: 'lakegate_group_cut_complete{group="repaired"}', values: 1+0x60 0+0x10}
+      - {series: 'lakegate_group_unmatched_entries{group="orders"}', values: 1+0x70}
+      - {series: 'lakegate_group_unmatched_entries{group="new"}', values: 0+0x30 1+0x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 65m
+        exp_samples:
+          - {value: 1, labels: '{alertname="LakegateGroupHeldBack", group="orders", table="stalled"}'}
+          - {value: 1, labels: '{alertname="LakegateTransactionUnfinished", table="stalled"}'}
+          - {value: 1, labels: '{alertname="LakegateCutIncomplete", group="orders"}'}
+          - {value: 1, labels: '{alertname="LakegateGroupMemberUnknown", group="orders"}'}
+
   - name: tables
     interval: 1m
     input_series:
