@@ -31,7 +31,7 @@ type GroupConfig struct {
 	Interval time.Duration `yaml:"interval"`
 }
 
-// MaxGroupTables bounds a group, whose members are written at once by one worker.
+// MaxGroupTables bounds the names and patterns of a group.
 const MaxGroupTables = 64
 
 // Has reports whether the table of that name is a member.
