@@ -108,7 +108,7 @@ func (s *groupSite) rowsInCut() (counts map[string]int, err error) {
 			view, err := latest.View(ctx, name)
 			require.NoError(s.t, err)
 			// The tests only insert.
-			counts[strings.TrimSuffix(name.Table, "_dedup")] = view.Snapshot.Summary.Properties.GetInt("total-records", 0)
+			counts[strings.TrimSuffix(name.Table, "_dedup")] = view.State.Metadata.SnapshotByID(view.ID).Summary.Properties.GetInt("total-records", 0)
 		}
 	})
 	return counts, err

@@ -13,7 +13,6 @@ import (
 	"lakegate/bridge/progress"
 	"lakegate/bridge/runner/pump"
 	"lakegate/bridge/tracka"
-	"lakegate/bridge/txlog"
 )
 
 const (
@@ -30,9 +29,10 @@ type consumer struct {
 	layer  progress.Layer
 	inputs []*input
 	slot   slot
-	// group is empty for a lone table. Cutter is set for a group's bronze.
-	group  string
-	cutter *cutter
+	// group is empty for a lone table. Cutter and passing are set for a group's bronze.
+	group   string
+	cutter  *cutter
+	passing *progress.Passing
 
 	// memory is what the next attempt must know of a step that was rolled back.
 	memory pump.Memory
@@ -95,6 +95,7 @@ func (c *consumer) open(ctx context.Context) error {
 		if err != nil {
 			return in.blame(err)
 		}
+		stepping.Origin, _ = c.topics.sourceOf(in.topic)
 		members = append(members, stepping)
 		if w, ok := in.state.sink.(*tracka.Writer); ok {
 			writers = append(writers, w)
@@ -113,7 +114,7 @@ func (c *consumer) plan() pump.Plan {
 		return plan
 	}
 	plan.Absent = c.absent()
-	plan.Open = func(ctx context.Context, cursor change.Cursor, since time.Time) (*txlog.Reader, error) {
+	plan.Open = func(ctx context.Context, cursor change.Cursor, since time.Time) (pump.Ends, error) {
 		return c.transactions.Read(ctx, topic, cursor, since)
 	}
 	if c.layer == progress.Bronze {

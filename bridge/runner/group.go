@@ -18,8 +18,8 @@ type group struct {
 	changed chan struct{}
 
 	mu sync.Mutex
-	// topics are the group's that this replica has. A topic's member is nil if it has no row yet, or its table is retired.
-	topics map[string]*member
+	// members are by topic, for those that this replica has. One is nil if its topic has no row yet, or its table is retired.
+	members map[string]*member
 	// pending are the topics of which that isn't known. No run begins while there is one, since it might leave a table out.
 	pending map[string]bool
 	// stop ends the latest run, and waits for that.
@@ -32,7 +32,7 @@ type groups map[string]*group
 func newGroups(config *bridge.Config) groups {
 	all := groups{}
 	for name := range config.Groups {
-		all[name] = &group{name: name, changed: make(chan struct{}, 1), topics: map[string]*member{}, pending: map[string]bool{}, stop: func() {}}
+		all[name] = &group{name: name, changed: make(chan struct{}, 1), members: map[string]*member{}, pending: map[string]bool{}, stop: func() {}}
 	}
 	return all
 }
@@ -57,7 +57,7 @@ func (g *group) assign(assignment kafka.Assignment, groupOf func(topic string) s
 	g.update(false, func() {
 		maps.DeleteFunc(g.pending, func(topic string, _ bool) bool { return assignment[topic] == 0 })
 		for topic := range assignment {
-			if _, known := g.topics[topic]; !known && groupOf(topic) == g.name {
+			if _, known := g.members[topic]; !known && groupOf(topic) == g.name {
 				g.pending[topic] = true
 			}
 		}
@@ -67,7 +67,7 @@ func (g *group) assign(assignment kafka.Assignment, groupOf func(topic string) s
 // settle says what a topic feeds. Nil is nothing, which only a topic that had no member may say.
 func (g *group) settle(topic string, m *member) {
 	g.update(m != nil, func() {
-		g.topics[topic] = m
+		g.members[topic] = m
 		delete(g.pending, topic)
 	})
 }
@@ -76,7 +76,7 @@ func (g *group) settle(topic string, m *member) {
 func (g *group) unsettle(topic string) {
 	g.update(true, func() {
 		g.pending[topic] = true
-		delete(g.topics, topic)
+		delete(g.members, topic)
 	})
 }
 
@@ -94,7 +94,7 @@ func (g *group) begin(stop func()) (members []*member) {
 	if len(g.pending) > 0 {
 		return nil
 	}
-	for _, m := range g.topics {
+	for _, m := range g.members {
 		if m != nil {
 			members = append(members, m)
 		}
@@ -121,5 +121,5 @@ func (g *group) follow(ctx context.Context, m *member) {
 func (g *group) hasMembers() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(g.topics)), func(m *member) bool { return m != nil })
+	return slices.ContainsFunc(slices.Collect(maps.Values(g.members)), func(m *member) bool { return m != nil })
 }

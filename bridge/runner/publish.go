@@ -25,7 +25,7 @@ func (c *consumer) publish(ctx context.Context, results []pump.Result) error {
 	if !out.Level {
 		return nil
 	}
-	next := step{members: map[string]stepMember{}}
+	next, seqs := step{members: map[string]stepMember{}}, map[string]int64{}
 	if out.Bound.Time != 0 {
 		next.time, next.position = time.UnixMicro(out.Bound.Time), out.Bound.Position.String()
 	}
@@ -38,12 +38,16 @@ func (c *consumer) publish(ctx context.Context, results []pump.Result) error {
 			return in.blame(err)
 		}
 		log := in.state.bronze.Log()
+		if log != nil {
+			seqs[in.table.Name] = log.Seq
+		}
 		if log != nil && log.Evidence.Repairs.Open {
 			next.doubts = append(next.doubts, "a repair of "+in.table.Name+" has not ended in a proof")
 		}
 		next.members[in.table.Name], in.oldest = stepMember{log: log, trust: trust, oldest: in.oldest}, time.Time{}
 	}
 	c.cutter.put(next)
+	c.passing.Record(time.UnixMicro(out.Passed), seqs)
 	return nil
 }
 

@@ -61,8 +61,8 @@ func (r *tableRun) startBuilders(ctx context.Context) map[*member][]*feed {
 func (r *tableRun) startConsumer(ctx context.Context, layer progress.Layer, feeds map[*member][]*feed) {
 	first := r.members[0].table
 	c := &consumer{dependencies: r.dependencies, layer: layer, group: first.Group, slot: r.scheduler.slot(ctx, first, layer)}
-	if layer == progress.Bronze {
-		c.cutter = r.cutter
+	if layer == progress.Bronze && r.cutter != nil {
+		c.cutter, c.passing = r.cutter, progress.NewPassing(r.bridge.DataDir, c.group)
 	}
 	for _, m := range r.members {
 		if !m.table.Has(layer) || m.topic == "" && layer == progress.TrackA {
