@@ -106,13 +106,13 @@ func TestAMemberWithoutATopicIsInEachCutAndItsRepairIsADoubt(t *testing.T) {
 	t.Parallel()
 	s := newGroupSite(t, []string{"head", "t"}, "head")
 	s.settings.History = nil
-	s.ingest(event("c", 1, `{"ID":1}`))
+	s.ingest(event("c", 1, `{"ID":1,"V":"a"}`))
 	s.commit("head")
 	s.run()
 	s.awaitCut(map[string]int{"head": 1, "t": 1})
 
 	marks := s.mark()
-	s.repair(marks, sourceRows("ID:long", 10, "2"))
+	s.repair(marks, sourceRows("ID:long V", 10, "2|b"))
 	s.commit("head")
 	s.awaitRows("t", progress.Silver, "id", "1", "2")
 	s.awaitGroup("in doubt", func(g lag.Group) bool {
