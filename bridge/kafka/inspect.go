@@ -83,6 +83,8 @@ type Retention struct {
 	Time time.Duration
 	// Sized is set if records also go once a partition is too large.
 	Sized bool
+	// Compacted is set if Kafka drops all but the last record of each key.
+	Compacted bool
 }
 
 // Retentions needs the right DescribeConfigs, which the bridge itself does not.
@@ -109,6 +111,7 @@ func (c *Cluster) Retentions(ctx context.Context, topics []string) (map[string]R
 			}
 		}
 		r.Sized = strings.Contains(settings["cleanup.policy"], "delete") && settings["retention.bytes"] != "-1"
+		r.Compacted = strings.Contains(settings["cleanup.policy"], "compact")
 		retentions[topic.Name] = r
 	}
 	return retentions, nil

@@ -55,6 +55,7 @@ func TestDoctorChecksKafka(t *testing.T) {
 	client := kafkaClient(t, options.Addr)
 	t.Run("retention", func(t *testing.T) { kafkaRetention(t, client, options.Addr) })
 	t.Run("rights", func(t *testing.T) { kafkaRights(t, kadm.NewClient(client), secured) })
+	t.Run("transactions", func(t *testing.T) { kafkaTransactions(t, client, options.Addr, secured) })
 
 	w := newStackWorkdir(t)
 	w.runDoctor(fmt.Sprintf("kafka: {brokers: [%q], topics: x}", misadvertised)).has(doctor.Failed, "kafka/port", "advertised.listeners")

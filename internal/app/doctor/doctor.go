@@ -159,7 +159,7 @@ func (c *scope) subjects() (subjects []subject) {
 		e.note("settings", "Correct the config, or export the variable", "valid", errors.Join(c.problems...))
 		e.checkFolder("data_dir", c.DataDir)
 	})
-	add(c.runs(config.Bridge), "kafka", func(e *checker) { checkKafka(e, c.Bridge.Kafka, c.source != nil) })
+	add(c.runs(config.Bridge), "kafka", c.checkKafka)
 	add(c.runs(config.Bridge) && c.Catalogs.Source == "", "source", noSource)
 	add(c.source != nil, "source", c.checkSource)
 	add(c.chosen.Has(config.Bridge) && c.Bridge.Registry.URL != "", "schema registry", func(e *checker) { checkRegistry(e, c.Bridge.Registry) })

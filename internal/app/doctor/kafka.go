@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"lakegate/bridge/kafka"
+	"lakegate/bridge/txlog"
 	"lakegate/internal/textfmt"
 )
 
@@ -20,7 +21,8 @@ const shortRetention = 24 * time.Hour
 
 // checkKafka checks that the topics can be read, and compares their retention with the lag.
 // It doesn't join the consumer group, which would move topics among the running replicas.
-func checkKafka(e *checker, config kafka.Config, hasSource bool) {
+func (c *scope) checkKafka(e *checker) {
+	config := c.Bridge.Kafka
 	cluster, err := kafka.NewCluster(config)
 	if err := cmp.Or(config.Validate(), err); err != nil {
 		e.note("settings", "Correct the section kafka", "", err)
@@ -37,11 +39,11 @@ func checkKafka(e *checker, config kafka.Config, hasSource bool) {
 	var offsets map[string]kafka.Offsets
 	readable := e.step("topics", "Check the brokers' logs", func(ctx context.Context) (string, error) {
 		all, forbidden, err := cluster.Topics(ctx)
-		topics = all
-		if err == nil && len(all) == 0 {
+		topics = txlog.DataTopics(config, all)
+		if err == nil && len(topics) == 0 {
 			err = unmatched(ctx, config)
 		}
-		return "may read the " + textfmt.Count(len(all), "matching topic"),
+		return "may read the " + textfmt.Count(len(topics), "matching topic"),
 			errors.Join(err, debeziumTables(all), ifAny(forbidden, fail, "Allow the login Read on these topics, or narrow kafka.topics", "the login may not read %s"))
 	})
 	joinable := e.step("group", "Allow the login Read on the group, or change kafka.group", func(ctx context.Context) (_ string, err error) {
@@ -51,7 +53,10 @@ func checkKafka(e *checker, config kafka.Config, hasSource bool) {
 	if readable && joinable && len(topics) > 0 {
 		checkRetention(e, cluster, topics, offsets)
 	}
-	if readable && hasSource && len(topics) > 0 {
+	if readable && len(topics) > 0 {
+		c.checkTransactions(e, cluster, topics)
+	}
+	if readable && c.source != nil && len(topics) > 0 {
 		checkHeartbeats(e, cluster, topics)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"lakegate/bridge/change"
 	"lakegate/bridge/kafka"
 	"lakegate/bridge/source"
+	"lakegate/bridge/txlog"
 	"lakegate/internal/textfmt"
 )
 
@@ -132,7 +133,7 @@ func matchingTopics(ctx context.Context, config kafka.Config) ([]string, error) 
 	}
 	defer cluster.Close()
 	topics, _, err := cluster.Topics(ctx)
-	return topics, err
+	return txlog.DataTopics(config, topics), err
 }
 
 // sample is what trying one table has shown.
