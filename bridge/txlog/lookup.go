@@ -2,11 +2,16 @@ package txlog
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
-// maxVerdicts bounds each half of the lookups that a connector's cache remembers.
-const maxVerdicts = 1_000
+const (
+	// maxVerdicts bounds each half of the lookups that a connector's cache remembers.
+	maxVerdicts = 1_000
+	// maxSlowFetches is how many of a lookup's fetches may time out.
+	maxSlowFetches = 5
+)
 
 // verdict is the result of a lookup.
 type verdict struct {
@@ -34,14 +39,21 @@ func (l *Logs) scan(ctx context.Context, topic, id string, sent time.Time, thoro
 	defer reader.Close()
 	// A long transaction's END may be overtaken in another partition, so there the margin counts from the next END.
 	limit, extend := sent.Add(skew), len(reader.first.Next) > 1
-	for {
+	for slow := 0; ; {
 		end, err := reader.Next(ctx)
 		switch {
+		case err != nil:
+			return v, err
+		case end == nil && !reader.records.Done():
+			slow++
+			if slow == maxSlowFetches {
+				return v, fmt.Errorf("topic %s: its records don't arrive", topic)
+			}
 		case end == nil:
 			if v.status == Pending && reader.gap != nil && reader.sequence.begun.id != id {
 				v.status = Missing // Kafka has dropped it
 			}
-			return v, err
+			return v, nil
 		case end.ID == id && end.repeat && v.status == Found:
 			return v, nil
 		case end.ID == id:

@@ -46,7 +46,7 @@ func (g *generations[K, V]) put(key K, value V, weight, limit int) (turned bool)
 // It knows a repeat by its ID, since Oracle's records have neither a position nor a commit time.
 type sequence struct {
 	seen generations[uint64, digest]
-	// horizon is when the reader's first predecessor began. Nobody has had the ENDs before it, so their repeats count as new.
+	// horizon is the time at which a group first began to read. It has had no END from before, so their repeats count as new.
 	horizon time.Time
 	// begun is the last BEGIN.
 	begun struct {
