@@ -22,13 +22,18 @@ import (
 // ErrUnavailable matches the errors that retrying won't end: the topic is missing, forbidden or unfit. Their texts say which.
 var ErrUnavailable = errors.New("the transaction topic is unavailable")
 
-type unavailableError struct{ error }
+type unavailableError struct {
+	message string
+	// cause is Kafka's refusal, if there was one.
+	cause error
+}
 
 func (unavailableError) Is(target error) bool { return target == ErrUnavailable }
-func (e unavailableError) Unwrap() error      { return e.error }
+func (e unavailableError) Error() string      { return e.message }
+func (e unavailableError) Unwrap() error      { return e.cause }
 
 func unavailablef(format string, args ...any) error {
-	return unavailableError{fmt.Errorf(format, args...)}
+	return unavailableError{message: fmt.Sprintf(format, args...)}
 }
 
 // classify sorts Kafka's refusals from its outages.
@@ -36,9 +41,9 @@ func classify(topic string, err error) error {
 	switch {
 	case errors.Is(err, ErrUnavailable):
 	case errors.Is(err, kerr.TopicAuthorizationFailed):
-		return unavailablef("the login may not read the transaction topic %s: %w", topic, kerr.TopicAuthorizationFailed)
+		return unavailableError{"the login may not read the transaction topic " + topic, err}
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		return unavailablef("there is no transaction topic %s: %w", topic, kerr.UnknownTopicOrPartition)
+		return unavailableError{"there is no transaction topic " + topic, err}
 	}
 	return err
 }

@@ -46,7 +46,8 @@ func TestDoctorChecksTheSourceThatTheShippedSQLPrepared(t *testing.T) {
 	require.NoError(t, err)
 	defer client.Close()
 	require.NoError(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: beat, Value: []byte("{}")}).FirstErr())
-	w.runDoctor(config).healthy().has(doctor.OK, "source/self-test", "50 rows of 1 table")
+	d := w.runDoctor(config).has(doctor.OK, "source/self-test", "50 rows of 1 table").has(doctor.Warning, "source/connectors", "source.connect.url")
+	require.Equal(t, 1, d.Failures+d.Warnings, d.String())
 
 	change("REVOKE SELECT ON parts FROM READER; GRANT SELECT (id, name), DELETE ON parts TO READER")
 	w.runDoctor(config).has(doctor.Warning, "source/read-only", at.Schema+".parts").has(doctor.Failed, "source/tables", "permission denied")

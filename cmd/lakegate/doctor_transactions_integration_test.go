@@ -55,9 +55,10 @@ func (s sentTransactions) create(t *testing.T, client *kgo.Client, prefix string
 func kafkaTransactions(t *testing.T, client *kgo.Client, address, secured string) {
 	const check, group = "kafka/transactions", "groups: {books: {tables: [line]}}"
 	compact := map[string]*string{"cleanup.policy": new("compact"), "delete.retention.ms": new("604800000")}
+	kept := func(millis string) map[string]*string { return map[string]*string{"retention.ms": &millis} }
 	for prefix, sent := range map[string]sentTransactions{
 		"good": {partitions: 1}, "off": {noMetadata: true}, "flat": {partitions: 1, noMetadata: true}, "renamed": {}, "split": {partitions: 3},
-		"brief": {partitions: 1, log: map[string]*string{"retention.ms": new("172800000")}}, "filtered": {partitions: 1, filtered: true},
+		"brief": {partitions: 1, table: kept("604800000"), log: kept("172800000")}, "filtered": {partitions: 1, filtered: true},
 		"compacted": {partitions: 1, table: compact, log: compact},
 	} {
 		sent.create(t, client, prefix)
@@ -66,16 +67,16 @@ func kafkaTransactions(t *testing.T, client *kgo.Client, address, secured string
 	runDoctor := func(prefixes, more string) findings {
 		return w.runDoctor(fmt.Sprintf("kafka: {brokers: [%q], topics: '(%s)\\..*'}\n%s", address, prefixes, more))
 	}
-	runDoctor("good", group).healthy().has(doctor.OK, check, "1 table").has(doctor.OK, "kafka/topics", "1 matching topic")
-	runDoctor("off|flat|renamed|split|brief|filtered|compacted", "").
+	faulty := func() findings { return runDoctor("off|flat|renamed|split|brief|filtered|compacted", "") }
+	eventuallyHas(t, faulty, doctor.Warning, check, "split.transaction has 3 partitions").
 		has(doctor.Warning, check, "off.erp.line have no transaction metadata: lakegate takes a pause").
 		has(doctor.Warning, check, "flat.erp.line have no transaction metadata").
 		has(doctor.Warning, check, "there is no transaction topic renamed.transaction").
-		has(doctor.Warning, check, "split.transaction has 3 partitions").
 		has(doctor.Warning, check, "brief.transaction drops records after 2 days").
 		has(doctor.Warning, check, "are in filtered.erp.line (2 of 4)").
 		has(doctor.Warning, check, "Kafka compacts compacted.erp.line").
 		has(doctor.Warning, check, "Kafka compacts the transaction topic compacted.transaction")
+	runDoctor("good", group).healthy().has(doctor.OK, check, "1 table").has(doctor.OK, "kafka/topics", "1 matching topic")
 	runDoctor("off", group).has(doctor.Failed, check, "no new cut of the group books")
 	runDoctor("off", "groups: {books: {tables: [line], allow_incomplete: true}}").has(doctor.Warning, check, "no transaction metadata")
 	runDoctor("filtered", "tables: {line: {whole_transactions: false}}").healthy()
