@@ -75,8 +75,8 @@ print({name: value for name, value in properties.items() if name.startswith("lak
 # MAGIC The executors fetch the columns and row groups that a query needs. The delta format keeps `timestamp_ntz`.
 # MAGIC `rows` has the columns that the table has now: run the cell again after they have changed.
 # MAGIC
-# MAGIC The tables of a group have one version number for each cut. Load them all with `reader`, and they agree with each
-# MAGIC other. If that version is no longer served, run the last two cells again.
+# MAGIC The tables of a group have one version number for each cut. Load them all with `reader`, and they agree with
+# MAGIC each other. If that version is no longer served, run the last two cells again.
 
 # COMMAND ----------
 

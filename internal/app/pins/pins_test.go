@@ -13,6 +13,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -148,9 +149,10 @@ func TestThePythonPackageAndTheSharingClientReadOneCut(t *testing.T) {
 	token := s.token("ann", access.Grant{Shares: []string{"erp"}, SQL: true, Write: true})
 	s.serve()
 
-	script, err := os.ReadFile("testdata/notebook.py")
-	require.NoError(t, err)
-	require.Equal(t, []string{"done"}, laketest.Python(t, string(script), "../../../notebooks/src", s.url, token, schema, t.TempDir()))
+	notebook := exec.CommandContext(t.Context(), stacktest.Python(t), "testdata/notebook.py", s.url, token, schema, t.TempDir())
+	notebook.Env = append(os.Environ(), "PYTHONPATH=../../../notebooks/src")
+	output, err := notebook.CombinedOutput()
+	require.NoError(t, err, "%s", output)
 }
 
 func TestATokenLearnsOnlyOfItsOwnTables(t *testing.T) {

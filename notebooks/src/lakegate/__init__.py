@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from lakegate._connection import Connection, connect
+from lakegate._connection import Connection, Cut, connect
 from lakegate._credentials import ServicePrincipal, secret
-from lakegate._cut import Cut
 from lakegate._errors import AccessError, ConversionError, Error, GatewayError, QueryError, UnreachableError
 from lakegate._lag import Doubt, Lag, LayerLag, SchemaChange, TableLag
 from lakegate._query import Column

@@ -5,24 +5,24 @@ from __future__ import annotations
 import datetime as dt
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, get_args
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import quote, urlencode
 
 from lakegate import _statement
 from lakegate._client import DEFAULT_TIMEOUT, Client, configure
 from lakegate._credentials import Token
+from lakegate._cut import CutDescription
 from lakegate._lag import Lag, Sample
 from lakegate._query import Column
 from lakegate._result import Result
-from lakegate._retry import ReadState
+from lakegate._retry import ReadState, log
 from lakegate._run import Run
 from lakegate._spark.session import register
 from lakegate._statement import Params
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
-
-    from lakegate._cut import Cut
 
 _MOST_PARALLEL = 32
 # Trino may take this long to list a large catalog, and the gateway is silent meanwhile.
@@ -122,8 +122,6 @@ class Connection:
 
         The latest cut is pinned for ``keep``: 4 hours by default, and 24 at most. This connection stays as it is.
         """
-        from lakegate._cut import Cut
-
         if name == "" or not isinstance(keep, dt.timedelta | None):
             raise ValueError("name must be a cut's name or None, and keep a timedelta")
         asked = {"group": group, "name": name, "keep_seconds": None if keep is None else keep.total_seconds()}
@@ -205,3 +203,14 @@ class Connection:
         return list(
             self._client.transport.call(path, "items", ReadState(), wait_seconds=_LISTING_SECONDS)["items"] or []
         )
+
+
+class Cut(CutDescription, Connection):
+    """Made by ``Connection.cut``. Every query through it reads the group's tables at this cut."""
+
+    def __init__(self, client: Client, parallel: int, progress: bool | None, reply: dict[str, Any]) -> None:
+        CutDescription.__init__(self, reply)
+        settings = {**client.settings, "cut": {"group": self.group, "name": self.name}}
+        Connection.__init__(self, replace(client, settings=settings), parallel, progress)
+        if self.warning:
+            log.warning("lakegate: group %s: %s", self.group, self.warning)

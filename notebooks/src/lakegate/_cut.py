@@ -1,20 +1,13 @@
-"""``Cut``: a connection that reads the tables of a group in one state."""
+"""What the gateway says of a cut."""
 
 from __future__ import annotations
 
-from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
-from lakegate._client import Client
-from lakegate._connection import Connection
-from lakegate._retry import log
 
-
-class Cut(Connection):
-    """Made by ``Connection.cut``. Every query through it reads the group's tables at this cut."""
-
-    def __init__(self, client: Client, parallel: int, progress: bool | None, reply: dict[str, Any]) -> None:
+class CutDescription:
+    def __init__(self, reply: dict[str, Any]) -> None:
         self.group: str = reply["group"]
         #: The tag on each table, for ``FOR VERSION AS OF``.
         self.name: str = reply["name"]
@@ -28,10 +21,6 @@ class Cut(Connection):
         self.expires = _time(reply.get("expires_at"))
         #: Those of the cut's tables that the token may read.
         self.members: list[str] = reply["tables"]
-        settings = {**client.settings, "cut": {"group": self.group, "name": self.name}}
-        super().__init__(replace(client, settings=settings), parallel, progress)
-        if self.warning:
-            log.warning("lakegate: group %s: %s", self.group, self.warning)
 
     def __repr__(self) -> str:
         facts = [f"{self.name} of {self.group}", "complete" if self.complete else "NOT complete"]

@@ -5,14 +5,12 @@ import json
 import sys
 from pathlib import Path
 
-source, url, token, schema, folder = sys.argv[1:]
-sys.path.insert(0, source)
-
 import delta_sharing
 import pytest
 
 import lakegate
 
+url, token, schema, folder = sys.argv[1:]
 COUNTS = f"SELECT (SELECT count(*) FROM head_dedup), count(*) FROM lake.{schema}.line_dedup l WHERE l.id >= ?"
 
 
@@ -50,4 +48,3 @@ head, line = (f"{profile}#erp.{schema}.{table}" for table in ("head", "line"))
 version = delta_sharing.get_table_version(head)
 for options in ({}, {"version": version}, {"version": version, "use_delta_format": True}):
     assert [len(delta_sharing.load_as_pandas(table, **options)) for table in (head, line)] == [2, 2]
-print("done")
