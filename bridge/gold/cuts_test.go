@@ -4,12 +4,15 @@ package gold_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"lakegate/bridge/gold"
+	"lakegate/internal/dev/stack/stacktest"
 	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/cut/cuttest"
@@ -118,9 +121,12 @@ func TestTrackAsTableOfAGroupIsRefused(t *testing.T) {
 	s.builder.TrackA = func(context.Context, lake.Name) (*gold.TrackATable, error) {
 		return &gold.TrackATable{Group: "orders"}, nil
 	}
-	s.trino("CREATE SCHEMA memory.SILVER")
-	defer s.trino("DROP SCHEMA memory.SILVER CASCADE")
-	s.trino("CREATE TABLE memory.SILVER.parts_live (id bigint)")
-	s.write("ids.sql", "SELECT id FROM memory.SILVER.parts_live")
+	schema := stacktest.Schema(t)
+	writer, err := pgx.Connect(t.Context(), stacktest.Get(t).TrackAWriter.URL)
+	require.NoError(t, err)
+	defer writer.Close(t.Context())
+	_, err = writer.Exec(t.Context(), fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %[1]s; CREATE TABLE %[1]s.parts_live (id bigint)", schema))
+	require.NoError(t, err)
+	s.write("ids.sql", "SELECT count(*) AS n FROM tracka."+schema+".parts_live") // which Trino hands to PostgreSQL whole
 	s.expect(states{"ids": "of group orders on Track A, which can't be held at a cut"})
 }

@@ -138,13 +138,10 @@ func (k *Builder) findInLake(ctx context.Context, in *inputs, name lake.Name) er
 
 // plan asks Trino which tables a query reads.
 func (k *Builder) plan(ctx context.Context, query string) ([]relation, error) {
-	var text string
-	if err := k.trino.Row(ctx, sqltables.Explain+query, &text); connect.TrinoErrorName(err) == "MISSING_SCHEMA_NAME" {
+	names, err := k.trino.Reads(ctx, query)
+	if connect.TrinoErrorName(err) == "MISSING_SCHEMA_NAME" {
 		return nil, fmt.Errorf("%w. Name each table with its schema, as in silver.orders_tab_dedup or %s.other_model", err, k.config.Schema())
-	} else if err != nil {
-		return nil, err
 	}
-	names, err := sqltables.Planned(text)
 	read := make([]relation, len(names))
 	for i, name := range names {
 		read[i] = relation{name.Catalog, lake.Name{Namespace: name.Schema, Table: name.Table}}

@@ -2,6 +2,7 @@ package pages
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -90,7 +91,10 @@ func (h *Handler) checkOutside(r *http.Request, s Submission, at Cut, name sqlta
 
 // planned asks Trino which tables a query would read in a submission's session.
 func (h *Handler) planned(r *http.Request, s Submission, query string) ([]sqltables.Name, error) {
-	plan, err := h.show(r, Submission{SQL: sqltables.Explain + query, Catalog: s.Catalog, Schema: s.Schema, Session: s.Session, ClientTags: s.ClientTags})
+	session := map[string]string{}
+	maps.Copy(session, s.Session)
+	session[sqltables.Pushdown] = "false"
+	plan, err := h.show(r, Submission{SQL: sqltables.Explain + query, Catalog: s.Catalog, Schema: s.Schema, Session: session, ClientTags: s.ClientTags})
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,10 @@ import (
 // Explain, put before a query, makes Trino answer with one value, which Planned reads.
 const Explain = "EXPLAIN (TYPE IO, FORMAT JSON) "
 
+// Pushdown is the session property that must be false for Explain. Otherwise a database that is handed a join or
+// an aggregate hides its tables behind a made-up name.
+const Pushdown = "allow_pushdown_into_connectors"
+
 // Planned returns each table that a plan reads, once.
 func Planned(plan string) (read []Name, err error) {
 	var parsed struct {

@@ -12,6 +12,7 @@ import (
 	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/sqlquote"
+	"lakegate/internal/sqltables"
 )
 
 // Trino is a cluster, and the lake that it knows as Config's catalog. It is safe for concurrent use.
@@ -44,7 +45,21 @@ func (t *Trino) Exec(ctx context.Context, statement string) (int64, error) {
 
 // Row runs a query to its end, and scans its only row.
 func (t *Trino) Row(ctx context.Context, query string, into ...any) error {
-	rows, err := t.db.QueryContext(ctx, query)
+	return t.row(ctx, query, nil, into)
+}
+
+// Reads asks Trino which tables a query would read.
+func (t *Trino) Reads(ctx context.Context, query string) ([]sqltables.Name, error) {
+	var plan string
+	session := sql.Named("X-Trino-Session", sqltables.Pushdown+"=false")
+	if err := t.row(ctx, sqltables.Explain+query, []any{session}, []any{&plan}); err != nil {
+		return nil, err
+	}
+	return sqltables.Planned(plan)
+}
+
+func (t *Trino) row(ctx context.Context, query string, arguments, into []any) error {
+	rows, err := t.db.QueryContext(ctx, query, arguments...)
 	if err != nil {
 		return t.explain(err)
 	}

@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
 	"lakegate/gateway"
@@ -143,9 +144,16 @@ func TestThePythonPackageAndTheSharingClientReadOneCut(t *testing.T) {
 	s.step()
 	laketest.Append(t, s.tables[0], laketest.Parts(2, 3)) // half of a posting
 	schema := s.names[0].Namespace
+	writer, err := pgx.Connect(t.Context(), stacktest.Get(t).TrackAWriter.URL)
+	require.NoError(t, err)
+	defer writer.Close(t.Context())
+	trackA := stacktest.Schema(t)
+	_, err = writer.Exec(t.Context(), fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS %[1]s; CREATE TABLE %[1]s.line_live (id bigint)", trackA))
+	require.NoError(t, err)
 	laketest.Trino(t, "CREATE SCHEMA memory.%s", schema)
 	defer laketest.Trino(t, "DROP SCHEMA memory.%s CASCADE", schema)
 	laketest.Trino(t, "CREATE VIEW memory.%[1]s.heads AS SELECT count(*) AS n FROM lake.%[1]s.head_dedup", schema)
+	laketest.Trino(t, "CREATE VIEW memory.%s.lines AS SELECT count(*) AS n FROM tracka.%s.line_live", schema, trackA)
 	token := s.token("ann", access.Grant{Shares: []string{"erp"}, SQL: true, Write: true})
 	s.serve()
 

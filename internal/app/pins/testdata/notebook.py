@@ -34,6 +34,7 @@ assert f"{latest.name} of orders, complete, source time {latest.source_time:%Y-%
 
 for statement, refusal in {
     f"SELECT * FROM head_dedup, memory.{schema}.heads": "heads reads a table of group orders as it is now",
+    f"TABLE memory.{schema}.lines": "lines reads a table of group orders",  # on Track A
     "EXECUTE IMMEDIATE 'SELECT * FROM head_dedup'": "only a query",
     "DELETE FROM head_dedup": "only a query",
 }.items():
