@@ -191,7 +191,7 @@ func TestARestoreOfTheSourceDoesNotMoveTheHorizon(t *testing.T) {
 	}
 	s := newSite(t)
 	s.apply("head", append(snapshotOf(-9, `"v":"a"`, `"v":"b"`), event("u", -1, 1, `"v":"old"`), event("u", 0, 1, `"v":"new"`))...)
-	s.apply("line", append(snapshotOf(-9, `"v":"a"`, `"v":"b"`), restored(3600, `"v":"c"`), restored(3700, `"v":"d"`))...)
+	s.apply("line", append(snapshotOf(-9, `"v":"a"`, `"v":"b"`), event("u", -2, 1, `"v":"a"`), restored(3600, `"v":"c"`), restored(3700, `"v":"d"`))...)
 	require.Equal(t, oldYear, s.rows(s.close(), "head", "id", "v"))
 	c, err := s.before("after", second(3650))
 	require.NoError(t, err)

@@ -107,6 +107,13 @@ func TestWhatBelongsToNoTransaction(t *testing.T) {
 	}
 }
 
+func TestATableThatIsFilledLaterIsIncomplete(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.apply("head", event("c", -1, 1, `"v":"a"`), event("u", 1, 1, `"v":"b"`), with(event("r", 2, 2, `"v":"old"`), `"true"`, `"incremental"`))
+	require.Contains(t, s.close().Why(), "a later snapshot")
+}
+
 func TestAGapThatWasSettledBeforeIsNoDoubt(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
