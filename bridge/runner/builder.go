@@ -100,7 +100,10 @@ func (b *builder) advance(ctx context.Context) (more bool, err error) {
 		return false, nil
 	}
 	// A load is no urgent change, so it gives way to the hot lane even in a hot table.
-	b.state.slot.hot = b.slot.hot && b.state.through >= b.state.log.Evidence.Atomic
+	loading := b.state.through < b.state.log.Evidence.Atomic
+	b.state.slot.hot = b.slot.hot && !loading
+	b.feed.loading.Store(loading)
+	defer b.feed.loading.Store(false)
 	var result silver.Result
 	err = b.state.slot.run(ctx, func(run progress.Run) (err error) {
 		if !b.refreshLog() { // bronze may have advanced while this waited for a worker

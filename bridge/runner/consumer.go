@@ -240,7 +240,8 @@ func (c *consumer) caughtUp(ctx context.Context) error {
 // files that compaction has replaced will be deleted.
 func (c *consumer) maintain(ctx context.Context, results []pump.Result) error {
 	err := c.each(func(in *input) error {
-		if results != nil && !results[slices.Index(c.inputs, in)].Committed {
+		loading := slices.ContainsFunc(in.feeds, func(f *feed) bool { return f.loading.Load() })
+		if loading || results != nil && !results[slices.Index(c.inputs, in)].Committed {
 			return nil
 		}
 		began := time.Now()

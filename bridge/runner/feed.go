@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"lakegate/bridge/bronze"
@@ -14,6 +15,8 @@ type feed struct {
 	// caughtUp is closed, by markCaughtUp, when bronze first reaches the end of its topic.
 	caughtUp     chan struct{}
 	markCaughtUp func()
+	// loading is set while the builder applies a bulk load. Bronze's compaction waits for that, or the two would add up in memory.
+	loading atomic.Bool
 
 	mu  sync.Mutex
 	log *bronze.Log
