@@ -152,15 +152,16 @@ func TestTrackAIsFilledFromBronzeExactlyAndResumes(t *testing.T) {
 	for id, row := range []string{`"N":` + tiny + `,"L":[` + tiny + `,null]`, `"N":` + half + `,"L":[` + half + `]`, `"N":null`} {
 		k.sendRow("t", id, typed("c", id+1, fields, fmt.Sprintf(`{"ID":%d,%s}`, id, row)))
 	}
-	k.sendRow("t", 9, "{broken")
-	k.sendRow("t", 2, typed("d", 7, fields, `{"ID":2}`))
 	s.config.Defaults.Tracks = []string{"b"}
 	stop := s.run()
+	s.awaitRows("t", progress.Bronze, "__op", "c", "c", "c")
+	k.sendRow("t", 9, "{broken")
+	k.sendRow("t", 2, typed("d", 7, fields, `{"ID":2}`))
 	s.awaitRows("t", progress.Bronze, "__op", "c", "c", "c", "d")
 	stop()
 	k.dropRecords("t")
 
-	// The copy is cut short after its first commit.
+	// The copy is cut short after its first commit, which has all of bronze's first although a batch has one event.
 	s.config.Defaults.Tracks = []string{"a", "b"}
 	var interrupted bool
 	s.with(func(b *bridge.Bridge) {
@@ -176,7 +177,7 @@ func TestTrackAIsFilledFromBronzeExactlyAndResumes(t *testing.T) {
 		interrupted = layers.Backfill(ctx, source, a, 1, func(change.Counts) { cancel() }) != nil
 	})
 	require.True(t, interrupted)
-	require.Equal(t, []string{"0"}, s.sql("SELECT id FROM SCHEMA.t"))
+	require.Equal(t, []string{"0", "1", "2"}, s.sql("SELECT id FROM SCHEMA.t_live ORDER BY id"))
 
 	k.sendRow("t", 3, typed("c", 8, fields, `{"ID":3}`))
 	s.run()

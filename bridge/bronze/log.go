@@ -66,6 +66,8 @@ type Range struct {
 	Exact bool
 	// BatchBytes is the size at which a batch is cut.
 	BatchBytes int
+	// AtEnds also cuts a batch at each of the log's Ends.
+	AtEnds bool
 	// Counts, if set, counts the values that are rounded because their column's type has changed.
 	Counts *change.Counts
 }
@@ -94,7 +96,7 @@ func (l *Log) Events(ctx context.Context, r Range) iter.Seq2[[]change.Event, err
 				break
 			}
 			batch, next, size = append(batch, e), next+1, size+e.Size()
-			if size < r.BatchBytes && e.Seq < r.Through {
+			if size < r.BatchBytes && e.Seq < r.Through && (!r.AtEnds || !l.IsEnd(e.Seq)) {
 				continue
 			}
 			if !yield(batch, nil) || e.Seq == r.Through {

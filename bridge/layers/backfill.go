@@ -10,25 +10,27 @@ import (
 )
 
 // Backfill copies to Track A the events of bronze that it lacks, calling committed after each commit. Each commit leaves
-// the table as it was at one event of bronze, under the same __seq, so an interrupted backfill resumes.
+// the table as it was at a commit of bronze, under the same __seq. So it splits no source transaction, and an interrupted backfill resumes.
 // The last commit takes over bronze's offsets in Kafka.
 func Backfill(ctx context.Context, source *bronze.Writer, target *tracka.Writer, batchBytes int, committed func(change.Counts)) error {
 	log := source.Log()
 	_, stored := target.Stored()
 	checkpoint := change.Checkpoint{Seq: stored.Seq, Evidence: log.Evidence, Cursors: map[string]change.Cursor{bridge.BackfillCursor: {ID: log.UUID()}}}
+	var counts change.Counts
 	store := func(batch change.Batch) error {
-		counts := change.Counts{Events: int64(len(batch.Events)), Quarantined: int64(len(batch.Bad))}
+		counts.Events, counts.Quarantined = counts.Events+int64(len(batch.Events)), counts.Quarantined+int64(len(batch.Bad))
 		batch.Schema, batch.Checkpoint = log.Schema, checkpoint
-		if err := target.Write(ctx, &batch, &counts); err != nil {
+		if err := target.Write(ctx, &batch, &counts); err != nil || !log.IsEnd(checkpoint.Seq) {
 			return err
 		}
 		if err := target.Commit(ctx); err != nil {
 			return err
 		}
 		committed(counts)
+		counts = change.Counts{}
 		return nil
 	}
-	for events, err := range log.Events(ctx, bronze.Range{After: stored.Seq, Through: log.Seq, Exact: true, BatchBytes: batchBytes}) {
+	for events, err := range log.Events(ctx, bronze.Range{After: stored.Seq, Through: log.Seq, Exact: true, BatchBytes: batchBytes, AtEnds: true}) {
 		if err == nil {
 			checkpoint.Seq = events[len(events)-1].Seq
 			err = store(change.Batch{Events: events})

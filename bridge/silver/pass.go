@@ -34,7 +34,7 @@ type pass struct {
 
 // pass commits the next events. With rebuild it starts at bronze's first event, and replaces all rows. A pass that starts
 // there runs to the last event, so that no reader sees a half-built table with rows that were deleted long ago.
-// Nor does a pass end within a bulk load.
+// Nor does a pass end within a bulk load, or anywhere that bronze didn't commit, which may be within a source transaction.
 func (w *Writer) pass(ctx context.Context, log *bronze.Log, rebuild bool) (Result, error) {
 	p := &pass{
 		Writer: w, columns: log.Schema.Columns, draft: columnar.NewDraft(w.table, w.layout.Own()),
@@ -83,14 +83,14 @@ func (p *pass) know(files []*snapshot.File) {
 }
 
 func (p *pass) read(ctx context.Context, log *bronze.Log, toTheEnd bool) (result Result, err error) {
-	deadline := time.Now().Add(passTime)
+	deadline, spilled := time.Now().Add(passTime), false
 	result.After = p.next.Seq
 	r := reducer{
 		Writer: p.Writer, width: len(p.columns), state: &p.next.State, counts: &result.Counts,
 		store: func(changes []indexedChange) error { return p.store(ctx, changes) },
 		read:  func(keys []indexedChange, visit func(int, *Row) error) error { return p.readRows(ctx, keys, visit) },
 	}
-	wanted := bronze.Range{After: p.next.Seq, Through: log.Seq, BatchBytes: p.Limits.BatchBytes, Counts: &result.Counts}
+	wanted := bronze.Range{After: p.next.Seq, Through: log.Seq, BatchBytes: p.Limits.BatchBytes, AtEnds: true, Counts: &result.Counts}
 	batches := log.Events(ctx, wanted)
 	if p.next.Seq < log.Evidence.Atomic {
 		batches = readAhead(ctx, log, wanted)
@@ -105,13 +105,20 @@ func (p *pass) read(ctx context.Context, log *bronze.Log, toTheEnd bool) (result
 		result.Events += int64(len(events))
 		result.Changes.Note(events)
 		p.next.Seq = events[len(events)-1].Seq
-		switch full := p.index.Pending() > p.Limits.IndexBytes; {
-		case !toTheEnd && p.next.Seq >= log.Evidence.Atomic && (full || time.Now().After(deadline)):
-			return result, nil
-		case full:
+		room, mayEnd := p.Limits.IndexBytes, !toTheEnd && p.next.Seq >= log.Evidence.Atomic
+		if mayEnd {
+			// The next commit of bronze is taken to need as much of the index for each event as those before it.
+			needed := float64(p.index.Pending()) * float64(log.EndAfter(p.next.Seq+1)-result.After) / float64(result.Events)
+			if log.IsEnd(p.next.Seq) && (spilled || needed > float64(room) || time.Now().After(deadline)) {
+				return result, nil
+			}
+			room *= indexOverdraft
+		}
+		if p.index.Pending() > room {
 			if err := p.index.Flush(nil); err != nil {
 				return result, err
 			}
+			spilled = true
 			p.Yield()
 		}
 	}

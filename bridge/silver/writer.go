@@ -33,15 +33,21 @@ import (
 type Limits struct {
 	// BatchBytes of events are reduced at a time.
 	BatchBytes int
-	// IndexBytes of index entries end a commit.
+	// IndexBytes of index entries end a commit, where bronze allows it.
 	IndexBytes int
 }
 
 // DefaultLimits come to about 400,000 keys a commit.
-var DefaultLimits = Limits{BatchBytes: 16 << 20, IndexBytes: 48 << 20}
+var DefaultLimits = Limits{BatchBytes: 16 << 20, IndexBytes: indexBytes}
+
+const indexBytes = 48 << 20
 
 // passTime ends a commit, so that a table with a backlog yields to others.
 const passTime = 10 * time.Second
+
+// indexOverdraft is how many times IndexBytes a pass may hold on its way to a place where it can commit. Beyond that it writes
+// the index ahead of the table, and a crash before its commit then costs a rebuild of the index.
+const indexOverdraft = 2
 
 // Properties are those of a new table. Small row groups keep it cheap to look up one old row.
 func Properties() iceberg.Properties {
