@@ -79,7 +79,13 @@ func (s *Step) flush(m *member, drained bool) {
 	if m.batches == nil {
 		batches, ctx := make(chan *change.Batch), s.writing
 		m.batches = batches
-		s.writers.Go(func() error { return m.blame(m.write(ctx, batches)) })
+		s.writers.Go(func() error {
+			err := m.blame(m.write(ctx, batches))
+			if err != nil {
+				s.abort(err)
+			}
+			return err
+		})
 	}
 	select {
 	case m.batches <- batch:

@@ -77,8 +77,9 @@ type Step struct {
 type run struct {
 	deadline time.Time
 	writers  *errgroup.Group
-	// writing is the writers' context, which ends when one of them fails.
+	// writing is the writers' context. A failure of one ends it, but their return doesn't: uploads go on until the commit.
 	writing context.Context
+	abort   context.CancelCauseFunc
 	// taken counts the events of transactions that have been read, and records all that have.
 	taken, records int
 	more           bool
@@ -143,7 +144,8 @@ func (s *Step) Run(ctx context.Context, always bool) (Outcome, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s.run = run{deadline: time.Now().Add(s.plan.Limits.Round), scouted: -1}
-	s.writers, s.writing = errgroup.WithContext(ctx)
+	s.writers = &errgroup.Group{}
+	s.writing, s.abort = context.WithCancelCause(ctx)
 	for _, m := range s.members {
 		m.begin(always)
 	}
@@ -160,7 +162,7 @@ func (s *Step) Run(ctx context.Context, always bool) (Outcome, error) {
 		m.end()
 	}
 	if err := cmp.Or(s.writers.Wait(), ctx.Err()); err != nil {
-		return Outcome{Members: out.Members}, err
+		return Outcome{Members: out.Members}, cmp.Or(context.Cause(s.writing), err)
 	}
 	if !commits {
 		return out, s.rollBack(readErr)
