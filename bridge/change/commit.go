@@ -12,6 +12,9 @@ import (
 // restoreSlack is how far commit times may disagree with the order of one log, in microseconds.
 const restoreSlack = int64(time.Second / time.Microsecond)
 
+// maxTies bounds the transactions at one position that a Bound names.
+const maxTies = 64
+
 // Commit is a source transaction's place in commit order. The zero Commit precedes all others.
 type Commit struct {
 	// ID is empty without Debezium's transaction metadata.
@@ -102,6 +105,38 @@ func (b *Bound) Covers(key uint64, c *Commit) bool {
 	return order < 0 || order == 0 && len(b.Keys) == 0 || slices.Contains(b.Keys, key)
 }
 
+// Beyond reports whether b covers a transaction that other doesn't.
+func (b *Bound) Beyond(other *Bound) bool {
+	order := b.Compare(&other.Commit)
+	return order > 0 || order == 0 && len(other.Keys) > 0 && slices.ContainsFunc(b.Keys, func(key uint64) bool { return !slices.Contains(other.Keys, key) })
+}
+
+// Join returns the bound that covers what either does. It shares no memory with them.
+func (b *Bound) Join(other *Bound) Bound {
+	if other.Compare(&b.Commit) > 0 {
+		b, other = other, b
+	}
+	joined := Bound{Commit: b.Commit, Keys: slices.Clone(b.Keys)}
+	if other.Compare(&b.Commit) == 0 {
+		for _, key := range other.Keys {
+			joined.Extend(key, &other.Commit)
+		}
+	}
+	return joined
+}
+
+// Extend moves b on to a transaction, unless it is there already. Its Time never goes back.
+func (b *Bound) Extend(key uint64, c *Commit) {
+	latest := max(b.Time, c.Time)
+	switch order := c.Compare(&b.Commit); {
+	case order > 0:
+		b.Commit, b.Keys = *c, append(b.Keys[:0], key)
+	case order == 0 && !slices.Contains(b.Keys, key):
+		b.Keys = append(b.Keys[max(len(b.Keys)+1-maxTies, 0):], key)
+	}
+	b.Time = latest
+}
+
 // Whole says between which source transactions a checkpoint stands. It is immutable. Its times are Kafka's, in microseconds
 // since the epoch.
 type Whole struct {
@@ -121,9 +156,6 @@ type Whole struct {
 	Level Bound  `json:"level,omitzero"`
 	From  Cursor `json:"from,omitzero"`
 }
-
-// IsZero reports whether b precedes every transaction.
-func (b Bound) IsZero() bool { return b.Commit.IsZero() }
 
 // Wholeness returns Whole. For a checkpoint of format 1, which may stand amid a transaction, it returns what the positions tell.
 func (c *Checkpoint) Wholeness() Whole {

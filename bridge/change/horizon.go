@@ -8,21 +8,11 @@ import (
 // commitOrder orders the transactions of two changes, where their positions can. Oracle's transactions of one commit SCN
 // count as one.
 func (p *Position) commitOrder(q *Position) (order int, known bool) {
-	shared := func(c Coordinate) bool { return p.has(c) && q.has(c) }
-	same := func(c Coordinate) bool { return p.get(c) == q.get(c) }
-	switch {
-	case shared(CommitSCN) && p.commitIsOwn() && q.commitIsOwn():
-		return p.compareFrom(q, CommitSCN, CommitSCN), true
-	case shared(LastCommit): // After a restart, two transactions may name the same one.
-		return p.compareFrom(q, LastCommit, LastCommit), !same(LastCommit)
-	case shared(CommitLSN):
-		return p.compareFrom(q, CommitLSN, CommitSlot), true
-	case shared(GTID) && same(GTIDSource) && same(GTID):
-		return 0, true
-	case shared(GTID) || shared(BinlogPos):
-		order, _ = p.compare(q)
+	order, known = p.transactionOrder(q)
+	if p.has(LSN) || p.has(LastCommit) { // After a restart, two transactions may name the same one.
+		known = known && order != 0 && p.has(LastCommit) && q.has(LastCommit)
 	}
-	return order, order != 0
+	return order, known
 }
 
 // ShowsCommit reports whether a change can be placed with the rest of its transaction: by its position, or, in

@@ -140,7 +140,7 @@ func (b *book) forget(unneeded func(at int, t *transaction) bool) {
 }
 
 // Crowded reports whether it is time for Tidy.
-func (g *Gate) Crowded() bool { return len(g.entered) >= g.kept+g.window }
+func (g *Gate) Crowded() bool { return len(g.entered) >= g.kept+Window }
 
 // Full reports whether the step must close, since it can't keep more transactions.
 func (g *Gate) Full() bool { return g.kept >= MaxOpen }
@@ -155,7 +155,7 @@ func (g *Gate) Tidy() {
 		g.forget(func(_ int, t *transaction) bool { return t.settled && t.Compare(&g.floor) < 0 })
 		return
 	}
-	oldest := max(len(g.entered)-g.window, 0)
+	oldest := max(len(g.entered)-Window, 0)
 	if first := &g.entered[oldest].Commit; first.Compare(&g.floor) > 0 {
 		g.floor = *first
 	}

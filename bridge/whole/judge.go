@@ -140,7 +140,7 @@ func (g *Gate) Judge(h *Head) Verdict {
 		return Take
 	case g.limited(h, end):
 		return g.hold(p, h)
-	case end != nil && end.rank <= g.reach, h.commit.Compare(&g.bound.Commit) <= 0:
+	case end != nil && end.rank <= g.reach, h.Sent < g.rerun, h.commit.Compare(&g.bound.Commit) <= 0:
 		return Take
 	case g.closing:
 		return g.hold(p, h)
@@ -217,7 +217,8 @@ func (g *Gate) takeEvent(m *member, p *partition, h *Head) {
 	}
 	t := h.open
 	if t == nil {
-		g.extend(h.key, &h.commit)
+		g.widened = g.widened || g.closing && (h.commit.Compare(&g.bound.Commit) > 0 || g.heldAt(h.key))
+		g.bound.Extend(h.key, &h.commit)
 		if g.ends[h.key] == nil && (h.commit.Compare(&g.floor) < 0 || slices.Contains(g.level.Keys, h.key)) {
 			m.unsure = true // no END is to come for it
 			m.overlook(h.key)

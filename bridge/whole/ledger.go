@@ -49,6 +49,8 @@ type ledger struct {
 	from  change.Cursor
 	next  int64
 	first int64
+	// rested is the last time at which the topics' ends were listed, and all before them was then committed.
+	rested int64
 	// even is set once every member is known to have the target.
 	even bool
 	// unavailable says why the topic can't be read, or is empty.
@@ -134,7 +136,11 @@ func (g *Gate) pop() {
 // Skip passes the ENDs, sent before a time, that ask nothing of a group between its steps. It reports whether there were any.
 func (g *Gate) Skip(before int64) bool {
 	rest := len(g.queue)
-	for g.even && len(g.queue) > 0 && min(g.queue[0].Sent, g.queue[0].Seen) < before && g.owing(g.queue[0]) == nil {
+	for g.even && len(g.queue) > 0 {
+		// The END of a restarted transaction doesn't count the events from before the restart.
+		if e := g.queue[0]; min(e.Sent, e.Seen) >= before || e.Restarted != 0 && e.Seen >= g.rested || g.owing(e) != nil {
+			break
+		}
 		g.pop()
 	}
 	return len(g.queue) < rest

@@ -17,7 +17,7 @@ func (g *Gate) Began() bool { return g.began }
 func (g *Gate) GiveUp() bool {
 	first := g.earliest()
 	for _, t := range g.entered {
-		unsure := func(m member) bool { return m.unsure && !m.passed(&t.Commit) && !g.silent(&m, false) }
+		unsure := func(m member) bool { return m.unsure && !m.passed(t) && !g.silent(&m, false) }
 		if (first == nil || t.Compare(&first.Commit) < 0) && (t.ID == "" || first == nil && t.Compare(&g.bound.Commit) >= 0) && slices.ContainsFunc(g.members, unsure) {
 			first = t
 		}
@@ -31,7 +31,7 @@ func (g *Gate) GiveUp() bool {
 // earliest returns the first transaction that isn't settled, or nil.
 func (g *Gate) earliest() (first *transaction) {
 	for _, t := range g.entered {
-		if !t.settled && (g.group || !g.members[0].passed(&t.Commit)) && (first == nil || t.Compare(&first.Commit) < 0) {
+		if !t.settled && (g.group || !g.members[0].passed(t)) && (first == nil || t.Compare(&first.Commit) < 0) {
 			first = t
 		}
 	}
@@ -62,3 +62,6 @@ func (g *Gate) AtRest(member int) bool { return g.members[member].atRest() }
 func (g *Gate) Paused(member int) bool {
 	return slices.ContainsFunc(g.members[member].partitions, func(p partition) bool { return p.progress == paused })
 }
+
+// Tangled reports whether events that the step needs may lie behind those of later transactions, as after a restart.
+func (g *Gate) Tangled() bool { return g.rerun != 0 }

@@ -54,9 +54,12 @@ type Find func(id string, lastSent int64) (end *End, pending bool, err error)
 // ProveAlone returns nil if a lone table's step is whole. A transaction that follows one which hasn't arrived is put off only if
 // it was sent after a time: it splits nothing, and the other may have been filtered out.
 func (g *Gate) ProveAlone(find Find, after int64) (*Obstacle, error) {
+	if g.widened {
+		return &Obstacle{Kind: Reading, Member: -1}, nil
+	}
 	m := &g.members[0]
 	for i, t := range g.entered {
-		if t.settled || m.Uncounted || m.passed(&t.Commit) {
+		if t.settled || m.Uncounted || m.passed(t) {
 			m.unsure = m.unsure || m.Uncounted
 			g.settle(t)
 			continue
@@ -117,9 +120,18 @@ func (g *Gate) Prove() *Obstacle {
 }
 
 func (g *Gate) heldAt(key uint64) bool {
-	return slices.ContainsFunc(g.members, func(m member) bool {
-		return slices.ContainsFunc(m.partitions, func(p partition) bool { return p.progress == held && p.head == key })
-	})
+	return !g.every(func(p *partition) bool { return p.progress != held || p.head != key })
+}
+
+func (g *Gate) every(is func(*partition) bool) bool {
+	for i := range g.members {
+		for j := range g.members[i].partitions {
+			if !is(&g.members[i].partitions[j]) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (g *Gate) owner(t *transaction) string {
@@ -166,6 +178,8 @@ func (g *Gate) account(member int, t *transaction, e *End) *Obstacle {
 			g.memory.restart(e)
 		}
 		o.Kind = Recount
+	case short > 0 && g.closing && g.rerun < e.Restarted:
+		g.rerun, o.Kind = e.Restarted, Reading
 	case short <= 0 && !g.silent(m, false):
 		o.Kind = Silence
 	case short <= 0 && y.top > count:
@@ -214,9 +228,9 @@ func (g *Gate) awaitAll() {
 }
 
 // passed reports whether every partition of a lone table has shown a later transaction.
-func (m *member) passed(c *change.Commit) bool {
+func (m *member) passed(t *transaction) bool {
 	for i := range m.partitions {
-		if p := &m.partitions[i]; p.progress != held && p.newest.Compare(c) <= 0 {
+		if p := &m.partitions[i]; p.progress == held && p.head == t.key || p.progress != held && (p.newestKey == t.key || p.newest.Compare(&t.Commit) <= 0) {
 			return false
 		}
 	}

@@ -7,7 +7,6 @@
 package whole
 
 import (
-	"slices"
 	"time"
 
 	"lakegate/bridge/change"
@@ -21,8 +20,6 @@ const (
 	MaxEnds = 1 << 14
 	// Window is how many of its newest transactions a lone table proves in a step, at least.
 	Window = 2048
-	// maxTies bounds the transactions at one position that a bound names.
-	maxTies = 64
 )
 
 // Table is a member of a step.
@@ -49,8 +46,6 @@ type Gate struct {
 	group   bool
 	quiet   int64
 	memory  *Memory
-	// window is Window, except in tests.
-	window int
 
 	// target is the newest bound that a member has stored, and level the newest that all are known to have.
 	target, level change.Bound
@@ -79,6 +74,8 @@ type step struct {
 	spare int
 	// widened is set if the bound has grown since partitions were held.
 	widened bool
+	// rerun is a time before which every record belongs to the step, since events that it needs were sent again behind them.
+	rerun int64
 	// listed is when the topics' ends were last asked for.
 	listed int64
 	// activity is Kafka's time for the newest event taken, and noticed a time by which that had been read.
@@ -101,15 +98,14 @@ type member struct {
 
 // New makes the gate of a lone table, or of a group. Quiet is how long a topic must be so for a transaction to count as ended.
 func New(tables []Table, group bool, quiet time.Duration, memory *Memory) *Gate {
-	g := &Gate{group: group, quiet: quiet.Microseconds(), memory: memory, window: Window}
+	g := &Gate{group: group, quiet: quiet.Microseconds(), memory: memory}
 	g.next = -1
 	g.open, g.ends = map[uint64]*transaction{}, map[uint64]*End{}
 	for _, t := range tables {
 		g.members = append(g.members, member{Table: t})
 		stored := &t.Stored
-		switch order := stored.Through.Compare(&g.target.Commit); {
-		case order > 0, order == 0 && len(stored.Through.Keys) > len(g.target.Keys):
-			g.target, g.unproven = stored.Through, stored.Unproven
+		if stored.Through.Beyond(&g.target) {
+			g.target, g.unproven = g.target.Join(&stored.Through), stored.Unproven
 		}
 		if order := stored.Level.Compare(&g.level.Commit); group && (order > 0 || order == 0 && stored.From.Next[0] >= g.from.Next[0]) {
 			g.level, g.from = stored.Level, stored.From
@@ -117,7 +113,7 @@ func New(tables []Table, group bool, quiet time.Duration, memory *Memory) *Gate 
 	}
 	for i := range g.members {
 		m := &g.members[i]
-		m.ahead = group && beyond(&m.Stored.Through, &g.level)
+		m.ahead = group && m.Stored.Through.Beyond(&g.level)
 	}
 	if !group {
 		g.level = g.target
@@ -126,17 +122,11 @@ func New(tables []Table, group bool, quiet time.Duration, memory *Memory) *Gate 
 	return g
 }
 
-// beyond reports whether a covers a transaction that b doesn't.
-func beyond(a, b *change.Bound) bool {
-	order := a.Compare(&b.Commit)
-	return order > 0 || order == 0 && len(b.Keys) > 0 && slices.ContainsFunc(a.Keys, func(key uint64) bool { return !slices.Contains(b.Keys, key) })
-}
-
 // Begin starts a step.
 func (g *Gate) Begin() {
 	g.step = step{floor: g.level.Commit}
 	if g.even {
-		g.raise(&g.target)
+		g.bound = g.bound.Join(&g.target)
 	}
 	g.forget(func(int, *transaction) bool { return true })
 	g.reach, g.first = 0, -1
@@ -146,38 +136,20 @@ func (g *Gate) Begin() {
 	}
 }
 
-// raise moves the bound on to a stored one.
-func (g *Gate) raise(to *change.Bound) {
-	if beyond(to, &g.bound) {
-		g.bound = change.Bound{Commit: to.Commit, Keys: slices.Clone(to.Keys)}
-	}
-}
-
-// extend moves the bound on to a transaction, unless it is there already.
-func (g *Gate) extend(key uint64, c *change.Commit) {
-	b := &g.bound
-	switch order := c.Compare(&b.Commit); {
-	case order > 0:
-		latest := max(b.Time, c.Time)
-		b.Commit, b.Keys = *c, append(b.Keys[:0], key)
-		b.Time, g.widened = latest, true
-	case order == 0 && !slices.Contains(b.Keys, key):
-		b.Keys = append(b.Keys[max(len(b.Keys)+1-maxTies, 0):], key)
-		b.Time = max(b.Time, c.Time)
-	}
-}
-
 // Close ends the run. If that has read all that was ready, the bound takes in what any member has stored: a crash may have come
 // between their commits.
 func (g *Gate) Close(drained bool) {
 	g.closing, g.widened = true, false
-	limit := &g.memory.Limit
-	if !drained || !beyond(&g.target, &g.bound) || !limit.IsZero() && g.target.Compare(limit) >= 0 {
+	near := drained || g.target.Compare(&g.bound.Commit) == 0
+	limited := !g.memory.Limit.IsZero() && g.target.Covers(g.memory.limitKey, &g.memory.Limit)
+	if !near || limited || !g.target.Beyond(&g.bound) {
 		return
 	}
-	g.raise(&g.target)
-	if key := change.TransactionKey(g.target.ID); g.target.ID != "" && beyond(&g.target, &g.level) && g.open[key] == nil {
-		g.enter(key, &g.target.Commit).stored = true
+	g.bound = g.bound.Join(&g.target)
+	for _, key := range g.target.Keys {
+		if g.target.ID != "" && !g.level.Covers(key, &g.target.Commit) && g.open[key] == nil {
+			g.enter(key, &g.target.Commit).stored = true
+		}
 	}
 }
 
@@ -203,10 +175,13 @@ func (g *Gate) Finish() Outcome {
 	for i := range g.members {
 		g.finish(&g.members[i])
 	}
-	out := Outcome{Bound: g.bound.Commit, Level: !beyond(&g.target, &g.bound), Unproven: g.verdict()}
+	out := Outcome{Bound: g.bound.Commit, Level: !g.target.Beyond(&g.bound), Unproven: g.verdict()}
 	if out.Level {
-		g.target, g.unproven, g.even = change.Bound{Commit: g.bound.Commit, Keys: slices.Clone(g.bound.Keys)}, out.Unproven, true
+		g.target, g.unproven, g.even = g.bound.Join(&g.target), out.Unproven, true
 		g.level = g.target
+	}
+	if g.every(func(p *partition) bool { return p.progress == drained }) {
+		g.rested = g.listed
 	}
 	if out.Level && out.Unproven == "" {
 		out.Passed = g.passedTime
@@ -223,7 +198,7 @@ func (g *Gate) verdict() string {
 		return ""
 	case g.unavailable != "":
 		return g.unavailable
-	case g.why == "" && !g.target.IsZero() && !beyond(&g.bound, &g.target):
+	case g.why == "" && !g.target.IsZero() && !g.bound.Beyond(&g.target):
 		return g.unproven
 	}
 	return g.why
@@ -231,8 +206,8 @@ func (g *Gate) verdict() string {
 
 func (g *Gate) finish(m *member) {
 	s := &m.Stored
-	if beyond(&g.bound, &s.Through) {
-		s.Through = change.Bound{Commit: g.bound.Commit, Keys: slices.Clone(g.bound.Keys)}
+	if g.bound.Beyond(&s.Through) {
+		s.Through = g.bound.Join(&s.Through)
 		s.Unproven, m.ahead = g.verdict(), g.unavailable != ""
 	}
 	var trailing int64

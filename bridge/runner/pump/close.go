@@ -136,6 +136,8 @@ func (s *Step) giveUp(obstacle *whole.Obstacle) error {
 	}
 	if !s.gate.AtRest(m.index) { // it has the records, or some of them
 		memory.retryAt = time.Now()
+	} else if s.gate.Tangled() {
+		memory.retryAt = time.Now().Add(s.plan.Limits.Patience)
 	}
 	return ErrRolledBack
 }
@@ -227,18 +229,19 @@ func (s *Step) schedule(out *Outcome) {
 	const longestRetry = 2 * time.Second
 	memory := s.plan.Memory
 	out.Retry, memory.tried = s.retry, true
-	if s.more {
-		out.Wait = memory.wait
-		return
+	if !s.more {
+		s.gate.Slim()
 	}
-	s.gate.Slim()
 	if memory.gate.Limit.IsZero() {
 		overdue := s.gate.Overdue(time.Now().Add(-s.plan.Limits.Patience).UnixMicro())
-		if overdue == nil || s.retry > 0 {
+		if overdue == nil || s.retry > 0 || s.more {
 			memory.wait = nil
 			return
 		}
 		memory.note(overdue, s.plan.Limits.Patience)
+	}
+	if s.more {
+		return
 	}
 	out.Wait = memory.wait
 	out.Retry = min(time.Since(out.Wait.Since)/20+time.Millisecond, longestRetry)
