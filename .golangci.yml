@@ -159,7 +159,7 @@ linters:
         exports-only-read:
           files: ["!$test", "!**/*test/*.go", "${config-path}/exporters/**"]
           deny:
-            - { pkg: lakegate/internal/iceberg/commit, desc: an export never changes the lake }
+            - { pkg: lakegate/internal/iceberg/commit, desc: an export changes no row of the lake }
 
         # The gateway: Trino's protocol, the spool, the queries that fill it, and the fronts that serve it.
         gateway-root:

@@ -8,10 +8,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/iceberg-go/table"
 	"github.com/stretchr/testify/require"
 
 	"lakegate/exporters/exporttest"
 	"lakegate/internal/iceberg/commit"
+	"lakegate/internal/iceberg/cut"
 )
 
 func TestNamedCutsAndALiveCopyNeverShareAFolder(t *testing.T) {
@@ -59,6 +61,25 @@ func TestNamedCutsStayReadableInAnyOrder(t *testing.T) {
 	require.NoError(t, os.RemoveAll(head.URL))
 	b.export(Config{Cut: "close_03"})
 	require.Equal(t, []string{"close_03"}, b.record().Query(t, "SELECT cut FROM t WHERE table_name = 'head'"))
+}
+
+func TestACutOffTheMainBranchIsSentAsItIs(t *testing.T) {
+	b := newBooks(t)
+	d := cut.Description{Name: "midnight", Group: "books", Kind: cut.Named, Members: []string{"head", "line"}, Made: time.Now()}
+	b.want[d.Name] = map[string][]string{}
+	for name, w := range b.tables() {
+		b.want[d.Name][name] = w.expected()[:3]
+		base := w.table.View()
+		w.put("after midnight", 1, 9)
+		tag := func(_ table.Metadata, id int64) []table.Update { return d.Updates(id) }
+		require.NoError(t, w.table.Detach(t.Context(), base, commit.Change{Deletes: w.positions(base, []int64{4}), Amend: tag}))
+	}
+	b.export(Config{Cut: d.Name})
+	b.requireRecorded(&cut.Cut{Description: d})
+	require.Equal(t, []string{"None"}, b.record().Query(t, "SELECT DISTINCT source_time FROM t"))
+	comparison, err := b.exporter(Config{}, nil).CompareWith(t.Context(), b.source(), "head", CompareOptions{LinkTo: b.head.table.View()})
+	require.NoError(t, err)
+	require.True(t, comparison.OK() && comparison.Compared && comparison.Link == nil, comparison.String())
 }
 
 func TestAnOlderNamedCutRegainsADroppedColumn(t *testing.T) {

@@ -3,7 +3,7 @@
 # MAGIC # C1: read a group's exported tables at one cut
 # MAGIC
 # MAGIC Delta commits each table by itself, so while an export runs, a join may meet an order without its lines.
-# MAGIC `lakegate export` therefore records, in the small Delta table `lakegate_cuts`, which version of each table belongs
+# MAGIC So `lakegate export` records, in the small Delta table `lakegate_cuts`, which version of each table belongs
 # MAGIC to one state of the source. This notebook reads the tables at those versions. Nothing here crosses the VPN.
 # MAGIC
 # MAGIC You need `READ FILES` on the folder's external location, or `SELECT` on the tables that are registered there.
@@ -46,8 +46,8 @@ display(spark.createDataFrame(members, record.schema))
 # MAGIC %md
 # MAGIC ## Read
 # MAGIC
-# MAGIC Each table becomes a temporary view, such as `order_head_at_cut`, for Python and for `%sql` cells. The views stay
-# MAGIC at this cut until you run the notebook again. For a registered table, the same is
+# MAGIC Each table becomes a temporary view, such as `order_head_at_cut`, for Python and for `%sql` cells. The views
+# MAGIC stay at this cut until you run the notebook again. For a registered table, the same is
 # MAGIC `SELECT * FROM main.erp.order_head VERSION AS OF 41`.
 
 # COMMAND ----------
