@@ -66,7 +66,7 @@ func (s *share) join(t *table, of cut.Group) {
 }
 
 // restore serves the newest cut that an earlier run stored whole, if the config still asks for such a cut.
-func (g *group) restore() {
+func (g *group) restore() error {
 	stored := map[int64]int{}
 	for _, t := range g.tables {
 		for _, v := range t.versions {
@@ -76,6 +76,7 @@ func (g *group) restore() {
 			}
 		}
 	}
+	return g.restoreHolds(time.Now())
 }
 
 func (g *group) wants(c *cutInfo) bool {

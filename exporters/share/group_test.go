@@ -66,7 +66,7 @@ func (w *pair) sees(postings int64, path, body string, headers ...string) int64 
 // pass moves the holds into the past.
 func (w *pair) pass(d time.Duration) {
 	for _, h := range w.orders().holds {
-		h.since, h.used = h.since.Add(-d), h.used.Add(-d)
+		h.Since, h.Used = h.Since.Add(-d), h.Used.Add(-d)
 	}
 }
 
@@ -104,12 +104,14 @@ func TestAGroupsTablesSwitchTogetherOrNotAtAll(t *testing.T) {
 	require.Equal(t, []int64{first, first}, []int64{w.sees(1, parts, ""), w.sees(1, stock, "")})
 	w.refused(http.StatusBadRequest, "no longer served", w.send("POST", parts+"/query", fmt.Sprintf(`{"version": %d}`, unfinished.Number)))
 	require.NoError(t, w.step())
-	require.Greater(t, w.sees(2, stock, "", "Authorization", "bob"), unfinished.Number)
+	w.pass(time.Hour)
+	require.Greater(t, w.sees(2, stock, ""), unfinished.Number)
 }
 
 func TestATokenIsHeldOnOneCutWhileItReads(t *testing.T) {
 	w := newPair(t)
-	w.orders().share.Hold = time.Hour
+	w.shares["erp"] = Share{Tables: []string{"parts", "stock"}, Hold: time.Hour}
+	w.restart()
 	w.next()
 	w.sees(1, parts, "")
 	w.next()
@@ -124,15 +126,24 @@ func TestATokenIsHeldOnOneCutWhileItReads(t *testing.T) {
 	w.pass(DefaultEvery)
 	w.sees(2, stock, "")
 
+	// Neither a retry nor a restart in the middle of a round moves it.
+	w.sees(2, stock, "")
+	w.sees(3, parts, "")
+	w.next()
+	w.restart()
+	require.NoError(t, w.step())
+	w.pass(DefaultEvery)
+	w.sees(3, stock, "")
+
 	// A download is no silence.
 	a := w.query("")
 	w.next()
 	w.pass(50 * time.Minute)
 	w.rows(a)
 	w.pass(50 * time.Minute)
-	w.sees(3, stock, "")
+	w.sees(4, stock, "")
 	w.pass(2 * time.Hour)
-	w.sees(4, parts, "")
+	w.sees(5, parts, "")
 
 	// A token whose cut is lost is told so.
 	w.post()
@@ -142,7 +153,7 @@ func TestATokenIsHeldOnOneCutWhileItReads(t *testing.T) {
 	}
 	require.NoError(t, w.step())
 	w.refused(http.StatusBadRequest, "start the read again", w.send("POST", stock+"/query", ""))
-	w.sees(5, stock, "")
+	w.sees(6, stock, "")
 }
 
 func TestOneVersionNamesACutInEveryTable(t *testing.T) {
@@ -179,6 +190,7 @@ func TestAnIncompleteCutIsServedOnlyWhereItIsAllowed(t *testing.T) {
 	w.group.AllowIncomplete = true
 	w.restart()
 	require.NoError(t, w.step())
+	w.pass(time.Hour)
 	w.sees(2, stock, "")
 	require.Contains(t, w.send("GET", stock+"/metadata", "").Body.String(), `"lakegate.cutComplete":"false"`)
 

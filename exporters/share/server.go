@@ -91,7 +91,9 @@ func Open(o Options) (*Server, error) {
 	}
 	for _, share := range s.shares {
 		for _, g := range share.groups {
-			g.restore()
+			if err := g.restore(); err != nil {
+				return nil, errors.Join(err, s.Close())
+			}
 		}
 	}
 	s.Handler = s.routes()

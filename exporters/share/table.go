@@ -90,7 +90,7 @@ func (t *table) load(dir string) error {
 	t.dir = dir
 	err := os.MkdirAll(dir, 0o700)
 	entries, listErr := os.ReadDir(dir)
-	whole := map[string]bool{}
+	whole := map[string]bool{filepath.Join(dir, holdsFile): true}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		switch filepath.Ext(path) {
