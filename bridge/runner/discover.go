@@ -14,10 +14,11 @@ import (
 	"lakegate/bridge/kafka"
 	"lakegate/bridge/progress"
 	"lakegate/bridge/runner/pump"
+	"lakegate/bridge/txlog"
 )
 
 // discoverTable finds the table of a topic, and claims it. It returns nil if ctx ends first, as it does for a topic
-// that has only heartbeats. It calls rowless if the topic is empty, or begins with something else than a row.
+// of heartbeats or transactions. It calls rowless if the topic is empty, or begins with something else than a row.
 func discoverTable(ctx context.Context, deps dependencies, topic string, rowless func()) (table *bridge.Table) {
 	b, cluster, topics := deps.bridge, deps.cluster, deps.topics
 	recorder := progress.NewRecorder(b.DataDir, "(topic "+topic+")", progress.Source)
@@ -104,6 +105,11 @@ func readSource(ctx context.Context, cluster *kafka.Cluster, decoder *debezium.D
 			return bridge.OriginWithTopic(message.Origin, topic), nil
 		}
 		rowless()
+		if txlog.IsTopic(ctx, cluster.Config(), decoder, record) { // it has two records for each transaction, and never a row
+			reader.Close()
+			<-ctx.Done()
+			return change.Origin{}, ctx.Err()
+		}
 	}
 }
 
