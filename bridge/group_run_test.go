@@ -14,6 +14,7 @@ import (
 
 	"lakegate/bridge"
 	"lakegate/bridge/admin"
+	"lakegate/bridge/load"
 	"lakegate/bridge/progress"
 	"lakegate/internal/app/monitor/lag"
 	"lakegate/internal/dev/stack/stacktest"
@@ -156,4 +157,45 @@ func TestAGroupsDDLNeverFailsOrSplitsAJoin(t *testing.T) {
 	require.NoError(t, reading.Commit(ctx))
 	s.awaitRows("line", progress.TrackA, "note", "null", "new")
 	require.Equal(t, []string{"2|new"}, s.sql("SELECT id, note FROM SCHEMA.head_live WHERE id = 2"))
+}
+
+func TestAGroupOfTwoConnectorsStopsWithTheRemedy(t *testing.T) {
+	t.Parallel()
+	s, other := newGroupSite(t, []string{"head", "line"}, "head"), newGroupSite(t, nil, "line")
+	s.config.Kafka.Topics += "|" + other.config.Kafka.Topics
+	s.commit("head")
+	other.commit("line")
+	s.run()
+	require.True(t, s.awaitProblem("line", progress.Bronze, "come from different connectors").Stopped)
+}
+
+func TestALoadOfAMemberHoldsItsGroupUntilItEnds(t *testing.T) {
+	t.Parallel()
+	s := newGroupSite(t, []string{"head", "line"}, "head", "line", "copy")
+	s.commit("copy")
+	s.commit("head", "line", "copy")
+	s.run()
+	s.awaitCut(map[string]int{"head": 1, "line": 1})
+	s.awaitRows("copy", progress.Silver, "id", "1", "2")
+
+	held := false
+	options := load.Options{From: s.config.SilverName("copy"), Progress: func(p load.Progress) {
+		if p.Rows > 0 && !held {
+			held = true
+			s.awaitHold("line", progress.TrackA, progress.Bronze)
+			s.commit("head", "line")
+		}
+	}}
+	s.with(func(b *bridge.Bridge) {
+		_, err := load.Run(t.Context(), b, "line", options)
+		require.NoError(t, err)
+	})
+	require.True(t, held)
+	for _, layer := range []progress.Layer{progress.TrackA, progress.Silver} {
+		s.awaitRows("line", layer, "id", "1", "2", "3")
+		s.awaitRows("head", layer, "id", "2", "3")
+	}
+	s.awaitGroup("whole again", func(g lag.Group) bool {
+		return len(g.HeldBy) == 0 && g.Complete != nil && g.Complete.SourceTime.Equal(sourceTime(3))
+	})
 }

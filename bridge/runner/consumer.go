@@ -48,6 +48,8 @@ type consumerState struct {
 	// began is when the last round began that counts against the interval.
 	began      time.Time
 	maintained time.Time
+	// checked is when bronze was last checked for what other programs have done to it.
+	checked time.Time
 }
 
 // run opens the layer of every table, and consumes from their stored offsets until something fails in any of them.
@@ -82,6 +84,9 @@ func (c *consumer) consume(ctx context.Context) error {
 }
 
 func (c *consumer) open(ctx context.Context) error {
+	if err := c.checkConnector(ctx); err != nil {
+		return err
+	}
 	var members []pump.Member
 	var writers []*tracka.Writer
 	for _, in := range c.inputs {
@@ -102,7 +107,7 @@ func (c *consumer) open(ctx context.Context) error {
 		}
 	}
 	tracka.Share(writers...)
-	c.state = consumerState{step: pump.NewStep(members, c.plan()), maintained: time.Now()}
+	c.state = consumerState{step: pump.NewStep(members, c.plan()), maintained: time.Now(), checked: time.Now()}
 	return nil
 }
 

@@ -22,6 +22,8 @@ type group struct {
 	members map[string]*member
 	// pending are the topics of which that isn't known. No run begins while there is one, since it might leave a table out.
 	pending map[string]bool
+	// assigned is set once the consumer group has said which topics this replica has.
+	assigned bool
 	// stop ends the latest run, and waits for that.
 	stop func()
 }
@@ -55,6 +57,7 @@ func (g *group) update(restart bool, change func()) {
 // assign comes after the followers of revoked topics have stopped, and before those of new ones start.
 func (g *group) assign(assignment kafka.Assignment, groupOf func(topic string) string) {
 	g.update(false, func() {
+		g.assigned = true
 		maps.DeleteFunc(g.pending, func(topic string, _ bool) bool { return assignment[topic] == 0 })
 		for topic := range assignment {
 			if _, known := g.members[topic]; !known && groupOf(topic) == g.name {
@@ -118,8 +121,10 @@ func (g *group) follow(ctx context.Context, m *member) {
 	g.unsettle(m.topic)
 }
 
-func (g *group) hasMembers() bool {
+// vacant reports whether this replica is known to follow none of the group's tables.
+func (g *group) vacant() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(g.members)), func(m *member) bool { return m != nil })
+	return g.assigned && len(g.pending) == 0 &&
+		!slices.ContainsFunc(slices.Collect(maps.Values(g.members)), func(m *member) bool { return m != nil })
 }

@@ -37,7 +37,7 @@ func runGroup(ctx context.Context, deps dependencies, g *group) {
 		case <-g.changed:
 		case <-ticker.C:
 			r.status.Building = progress.Wait{}
-			if len(g.unread()) == 0 && !g.hasMembers() {
+			if g.vacant() {
 				r.status.Members, r.status.Latest, r.status.Complete = nil, nil, nil
 				r.topics.setTopicless(r.name, nil)
 			}

@@ -22,6 +22,12 @@ const (
 // wait returns when the next round is due. While a lone table's topic is quiet, it doesn't return.
 func (c *consumer) wait(ctx context.Context) error {
 	s := &c.state
+	// A quiet member of a busy group is checked as often as a lone one.
+	if c.group != "" && time.Since(s.checked) > c.bridge.Limits.Idle {
+		if err := c.idle(ctx); err != nil {
+			return err
+		}
+	}
 	switch {
 	case s.last.More:
 		_, err := c.awaitRecord(ctx, time.Millisecond)
@@ -117,6 +123,7 @@ func (c *consumer) idle(ctx context.Context) (err error) {
 	if c.layer != progress.Bronze {
 		return nil
 	}
+	c.state.checked = time.Now()
 	for _, in := range c.inputs {
 		if err := c.catalog.check(ctx, c.bridge.Config.BronzeName(in.table.Name), &in.state.location, in.state.bronze.Stale); err != nil {
 			return in.blame(err)

@@ -2,10 +2,8 @@ package runner
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"lakegate/bridge/change"
 	"lakegate/bridge/progress"
 	"lakegate/bridge/runner/pump"
 )
@@ -49,25 +47,4 @@ func (c *consumer) publish(ctx context.Context, results []pump.Result) error {
 	c.cutter.put(next)
 	c.passing.Record(time.UnixMicro(out.Passed), seqs)
 	return nil
-}
-
-// absent returns what tells a step that a transaction has changed a member whose topic it isn't reading. The step then waits,
-// until the topic appears and the group starts again with it.
-func (c *consumer) absent() func(change.Origin) string {
-	others := map[change.Origin]bool{}
-	return func(source change.Origin) string {
-		if others[source] {
-			return ""
-		}
-		t, err := c.bridge.TableOf("", source)
-		if err == nil && t.Group == c.group && t.Has(c.layer) && !c.reads(t.Name) && !slices.Contains(progress.Retired(c.bridge.DataDir), t.Name) {
-			return t.Name
-		}
-		others[source] = true
-		return ""
-	}
-}
-
-func (c *consumer) reads(table string) bool {
-	return slices.ContainsFunc(c.inputs, func(in *input) bool { return in.table.Name == table && in.topic != "" })
 }

@@ -27,7 +27,8 @@ export function* ofGroups(lag) {
     if (group.held_by.length > 0) yield { ...stateOf(group), subject, lines: group.held_by.map(holdText) };
     if (doubts(group).length > 0) yield { tone: "warn", word: "Incomplete", subject, lines: ["Its latest cut may not be a state that the source had.", ...doubts(group)] };
     if (group.unmatched.length > 0) {
-      yield { tone: "warn", word: "No such table", subject, lines: [`No table matches ${group.unmatched.join(", ")} so far. Check the spelling in lakegate.yaml.`] };
+      const remedy = "Check the spelling in lakegate.yaml" + (group.tables.length > 0 ? "." : ", unless a bridge that isn't shown here runs the group.");
+      yield { tone: "warn", word: "No such table", subject, lines: [`No table matches ${group.unmatched.join(", ")} so far. ${remedy}`] };
     }
   }
 }

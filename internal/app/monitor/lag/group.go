@@ -132,6 +132,9 @@ func (g *Group) supersedes(other *Group, alive map[string]bool) bool {
 
 // Typos has a sentence for each of the group's entries that matches no table.
 func (m *Report) Typos(g Group) (sentences []string) {
+	if len(g.Tables) == 0 && len(g.Unmatched) > 0 {
+		return []string{"group " + g.Group + " has no table here: its names match none so far, or another bridge runs it."}
+	}
 	var others []string
 	for _, t := range m.Tables {
 		if t.Group == "" && t.Provable() {
