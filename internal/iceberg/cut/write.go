@@ -78,6 +78,9 @@ func (g *Cuts) copy(ctx context.Context, c *Cut, d Description) (*Cut, error) {
 			if source := metadata.SnapshotByName(c.Name); source == nil || source.SnapshotID != p.snapshot {
 				return nil, fmt.Errorf("%w: %s of group %s has just expired or changed. Try again", ErrNone, c.Name, g.Name)
 			}
+			if d.Kind == Named && metadata.SnapshotByName(d.Name) != nil {
+				return nil, fmt.Errorf("%w: another process is making the cut %s of group %s. See lakegate cut list", ErrExists, d.Name, g.Name)
+			}
 			return d.Updates(p.snapshot), nil
 		})
 	})
