@@ -28,8 +28,6 @@ type cutter struct {
 	group  string
 	// builders doesn't change once one of them runs.
 	builders []*builder
-	// made, if set, is told of each cut, on the goroutine of the builder that finished it.
-	made func(cut.Description)
 
 	// recalling is held while one builder reads the lake for all.
 	recalling sync.Mutex
@@ -200,30 +198,22 @@ func (c *cutter) take(b *builder) (*bronze.Log, *release) {
 
 // tagged notes that a builder's table has its tag, with the given doubts.
 func (c *cutter) tagged(b *builder, r *release, doubts []string) {
-	made, isCut := c.arrive(b, r, doubts)
-	if isCut && c.made != nil {
-		c.made(made)
-	}
-}
-
-func (c *cutter) arrive(b *builder, r *release, doubts []string) (made cut.Description, isCut bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	at := slices.Index(r.waiting, b)
 	if at < 0 {
-		return made, false
+		return
 	}
 	r.doubts = union(r.doubts, doubts)
 	if len(r.waiting) > 1 {
 		r.waiting = slices.Delete(r.waiting, at, at+1)
-		return made, false
+		return
 	}
-	made = r.cut
+	made := r.cut
 	made.Doubts = r.doubts
 	c.note(made)
 	r.end()
 	c.releaseDue()
-	return made, true
 }
 
 // giveUp ends a release that can't become a cut. The tags that it has left expire.

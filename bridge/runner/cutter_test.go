@@ -31,8 +31,9 @@ type cutRig struct {
 	bronzes map[string]*bronze.Writer
 	orders  map[string]*silvertest.Orders
 	cutter  *cutter
-	made    chan cut.Description
-	stop    func()
+	// seen names the last cut that next has returned.
+	seen string
+	stop func()
 }
 
 func newCutRig(t *testing.T) *cutRig {
@@ -65,8 +66,7 @@ func (r *cutRig) table(name string) *bridge.Table {
 
 func (r *cutRig) start() {
 	ctx, cancel := context.WithCancel(r.Context())
-	r.cutter, r.made = newCutter(r.bridge, "orders"), make(chan cut.Description, 100)
-	r.cutter.made = func(d cut.Description) { r.made <- d }
+	r.cutter = newCutter(r.bridge, "orders")
 	workers := newScheduler(func(lanes.Lane) int { return 1 })
 	for name := range r.bronzes {
 		t := r.table(name)
@@ -107,12 +107,9 @@ func (r *cutRig) step(doubts ...string) step {
 // next waits for the next cut, and checks that it has the given rows in the lake.
 func (r *cutRig) next(heads, lines int64) *cut.Cut {
 	r.Helper()
-	var made cut.Description
-	select {
-	case made = <-r.made:
-	case <-time.After(time.Minute):
-		r.Fatalf("no cut: %+v", r.cutter.status())
-	}
+	require.Eventually(r, func() bool { return r.cutter.status().latest.Name > r.seen }, time.Minute, 5*time.Millisecond)
+	made := r.cutter.status().latest
+	r.seen = made.Name
 	c, err := r.cuts.Get(r.Context(), made.Name)
 	require.NoError(r, err)
 	require.Equal(r, made.Doubts, c.Doubts)

@@ -114,15 +114,6 @@ func (g *Cuts) Reserve(ctx context.Context, name string) error {
 	return g.remove(ctx, found, name)
 }
 
-// Put tags a snapshot of each member. For a named cut, Reserve comes first.
-func (g *Cuts) Put(ctx context.Context, d Description, snapshots map[string]int64) error {
-	return forEach(d.Members, func(member string) error {
-		return g.amend(ctx, lake.Name{Namespace: g.Namespace, Table: member}, func(table.Metadata) ([]table.Update, error) {
-			return d.Updates(snapshots[member]), nil
-		})
-	})
-}
-
 // Delete removes a pin or a named cut, or what there is of one. Its files go as any others do, after the retention grace.
 func (g *Cuts) Delete(ctx context.Context, name string) error {
 	found, err := g.load(ctx)

@@ -20,7 +20,8 @@ func Group(name string, tables ...lake.Name) cut.Group {
 	}}
 }
 
-// Step makes a step cut of the tables as they are now. Each must have had a commit. With doubts it is incomplete.
+// Step makes a step cut of the tables as they are now. Each must have had a commit, and none may get one meanwhile.
+// With doubts it is incomplete.
 func Step(t testing.TB, opened *lake.Lake, group string, tables []lake.Name, doubts ...string) *cut.Cut {
 	t.Helper()
 	cuts := cut.Of(opened, Group(group, tables...))
@@ -30,15 +31,18 @@ func Step(t testing.TB, opened *lake.Lake, group string, tables []lake.Name, dou
 	if len(earlier) > 0 {
 		after = earlier[0].Made
 	}
-	d, snapshots := cut.NewStep(group, nil, after), map[string]int64{}
+	d := cut.NewStep(group, nil, after)
 	d.Time, d.Doubts = d.Made, doubts
+	for _, name := range tables {
+		d.Members = append(d.Members, name.Table)
+	}
 	for _, name := range tables {
 		state, err := opened.Catalog.Load(t.Context(), name, lake.State{})
 		require.NoError(t, err)
 		require.NotNil(t, state.Metadata.CurrentSnapshot(), "%s has had no commit", name)
-		d.Members, snapshots[name.Table] = append(d.Members, name.Table), state.Metadata.CurrentSnapshot().SnapshotID
+		_, err = opened.Catalog.Commit(t.Context(), name, state, d.Updates(state.Metadata.CurrentSnapshot().SnapshotID))
+		require.NoError(t, err)
 	}
-	require.NoError(t, cuts.Put(t.Context(), d, snapshots))
 	made, err := cuts.Get(t.Context(), d.Name)
 	require.NoError(t, err)
 	return made
