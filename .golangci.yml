@@ -66,19 +66,21 @@ linters:
             - { pkg: lakegate/bridge/repair, desc: the root is config and opening }
             - { pkg: "lakegate/bridge/runner$", desc: the root is config and opening }
         below-root:
-          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/*/**", "!${config-path}/bridge/{admin,autorepair,compare,layers,load,repair,runner}/*.go"]
+          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/*/**", "!${config-path}/bridge/{admin,asof,autorepair,compare,layers,load,repair,runner}/*.go"]
           deny:
             - { pkg: "lakegate/bridge$", desc: take what is needed as an argument }
             - { pkg: lakegate/bridge/admin, desc: take what is needed as an argument }
             - { pkg: lakegate/bridge/layers, desc: take what is needed as an argument }
             - { pkg: "lakegate/bridge/runner$", desc: take what is needed as an argument }
         drivers:
-          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/{admin,autorepair,compare,layers,load,repair,runner}/*.go"]
+          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/{admin,asof,autorepair,compare,layers,load,repair,runner}/*.go"]
           deny:
             - { pkg: lakegate/bridge/admin, desc: runner and admin meet only in the data folder }
             - { pkg: "lakegate/bridge/runner$", desc: runner and admin meet only in the data folder }
         rules:
-          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/change/**"]
+          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/{change,whole}/**"]
+          list-mode: lax
+          allow: [lakegate/bridge/change]
           deny:
             - { pkg: lakegate/, desc: the rules do no I/O and build on nothing }
             - { pkg: os, desc: the rules do no I/O and build on nothing }
@@ -87,16 +89,16 @@ linters:
             - { pkg: io/fs, desc: the rules do no I/O and build on nothing }
             - { pkg: log/slog, desc: the rules do no I/O and build on nothing }
         decode:
-          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/{kafka,files,source,debezium,progress,datadir}/**"]
+          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/{kafka,txlog,files,source,debezium,progress,datadir}/**"]
           list-mode: lax
-          allow: [lakegate/bridge/change, lakegate/bridge/debezium]
+          allow: [lakegate/bridge/change, lakegate/bridge/debezium, lakegate/bridge/kafka, lakegate/bridge/source/connectors]
           deny:
             - { pkg: lakegate/bridge/, desc: this layer knows no writer }
             - { pkg: lakegate/internal/iceberg, desc: this layer knows no writer }
         reduce:
           files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/runner/pump/**"]
           list-mode: lax
-          allow: [lakegate/bridge/change, lakegate/bridge/debezium, lakegate/bridge/progress]
+          allow: [lakegate/bridge/change, lakegate/bridge/debezium, lakegate/bridge/progress, lakegate/bridge/txlog, lakegate/bridge/whole]
           deny:
             - { pkg: lakegate/bridge/, desc: the pump is given its source and its writer }
             - { pkg: lakegate/internal/iceberg, desc: the pump is given its source and its writer }
