@@ -97,7 +97,7 @@ func (s *site) replica() *site {
 func (s *site) run() (stop func()) {
 	b, err := bridge.New(s.config, s.options)
 	require.NoError(s.t, err)
-	b.Limits.Idle = 700 * time.Millisecond
+	b.Limits.Idle, b.Limits.Step.Quiet = 700*time.Millisecond, 100*time.Millisecond
 	s.adjust(b)
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)

@@ -56,9 +56,30 @@ func (l *loader) conclude(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		l.plan.Ends = end.Next
+		l.plan.Ends = l.boundary(ctx, end.Next)
 	}
 	return l.save(ctx)
+}
+
+// boundary returns offsets near the topic's ends that lie between two transactions, and that no track has passed.
+func (l *loader) boundary(ctx context.Context, ends kafka.Offsets) kafka.Offsets {
+	trial := writer{checkpoint: l.stage.checkpoint}
+	trial.setCursor(l.plan.Topic, l.joinOf(l.lead(), &trial))
+	ends = l.stream.boundary(ctx, l.stage.schema, trial.checkpoint, ends)
+	for _, join := range l.plan.Join {
+		for partition, next := range join.Next {
+			ends[partition] = max(ends[partition], next)
+		}
+	}
+	return ends
+}
+
+// joinOf is where the topic joins the loaded rows in a track.
+func (l *loader) joinOf(layer progress.Layer, w *writer) change.Cursor {
+	if join := l.plan.Join[layer]; len(join.Next) > 0 || !l.fromSource() {
+		return join
+	}
+	return w.checkpoint.Cursors[l.plan.Topic] // the topic was unknown when the load began
 }
 
 // passedOverTopic reports whether the table has a topic that the load's config didn't let it drain.
@@ -191,10 +212,7 @@ func (l *loader) replay(ctx context.Context, w *writer, layer progress.Layer) (g
 	if l.plan.Topic == "" {
 		return nil, nil
 	}
-	from := l.plan.Join[layer]
-	if len(from.Next) == 0 && l.fromSource() { // the topic was unknown when the load began
-		from = w.checkpoint.Cursors[l.plan.Topic]
-	}
+	from := l.joinOf(layer, w)
 	if len(from.Next) > 0 {
 		from, err = l.stream.cluster.Resume(ctx, l.stream.topic, from)
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -52,6 +53,7 @@ func (s *site) open() *bridge.Bridge {
 	})
 	require.NoError(s.t, err)
 	b.Limits.BatchBytes, b.Limits.Silver.BatchBytes, b.Limits.Silver.IndexBytes = 64<<10, 64<<10, 16<<10
+	b.Limits.Step.Quiet, b.Limits.Step.Patience = 50*time.Millisecond, 200*time.Millisecond
 	return b
 }
 

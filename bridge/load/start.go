@@ -179,7 +179,8 @@ func (l *loader) drain(ctx context.Context) error {
 			if len(stored.Next) == 0 || len(end.Next) == 0 {
 				return nil
 			}
-			_, err := l.stream.apply(ctx, w, stored, end.Next, func() error { return w.commit(ctx, w.hold) })
+			upto := l.stream.boundary(ctx, w.schema, w.checkpoint, end.Next)
+			_, err := l.stream.apply(ctx, w, stored, upto, func() error { return w.commit(ctx, w.hold) })
 			if err == nil {
 				l.plan.Join[layer] = w.checkpoint.Cursors[l.plan.Topic]
 			}

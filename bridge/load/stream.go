@@ -112,6 +112,14 @@ func (s *stream) schema(ctx context.Context) (*change.Schema, error) {
 // bounded is a reader that never goes beyond its stop offsets.
 type bounded struct{ *kafka.Reader }
 
+func (b bounded) Peek(ctx context.Context) (*change.Record, error) {
+	record, err := b.Reader.Peek(ctx)
+	if b.Done() {
+		return nil, err
+	}
+	return record, err
+}
+
 func (bounded) Linger(context.Context) (bool, error) { return false, nil }
 
 // apply writes the records from a cursor up to some offsets, and counts the events.

@@ -196,8 +196,13 @@ func (g *Gate) Take(h *Head) bool {
 	switch {
 	case h.key != 0:
 		g.takeEvent(m, p, h)
-	case h.Message == nil || h.Message.Op == change.Tombstone && !m.Stored.Deletes:
+	case h.Message == nil:
 		m.credit(p, 1)
+	case h.Message.Op == change.Tombstone && !m.Stored.Deletes:
+		m.credit(p, 1)
+		if g.why == "" {
+			g.why = "the deletes of " + m.Name + " are only tombstones, which can't be counted towards a transaction"
+		}
 	}
 	return h.key != 0
 }

@@ -164,7 +164,7 @@ func (g *Gate) Overdue(before int64) *Obstacle {
 	if len(g.queue) == 0 || g.queue[0].Seen >= before {
 		return nil
 	}
-	if o := g.owing(g.queue[0]); o != nil && (o.Member < 0 || !g.members[o.Member].Uncounted) {
+	if o := g.owing(g.queue[0]); o != nil && (o.Member < 0 || !g.members[o.Member].Uncounted && o.Count > g.members[o.Member].Stored.Loose) {
 		return o
 	}
 	return nil

@@ -106,6 +106,8 @@ func New(tables []Table, group bool, quiet time.Duration, memory *Memory) *Gate 
 		stored := &t.Stored
 		if stored.Through.Beyond(&g.target) {
 			g.target, g.unproven = g.target.Join(&stored.Through), stored.Unproven
+		} else if g.unproven == "" && !g.target.Beyond(&stored.Through) {
+			g.unproven = stored.Unproven
 		}
 		if order := stored.Level.Compare(&g.level.Commit); group && (order > 0 || order == 0 && stored.From.Next[0] >= g.from.Next[0]) {
 			g.level, g.from = stored.Level, stored.From
@@ -209,6 +211,8 @@ func (g *Gate) finish(m *member) {
 	if g.bound.Beyond(&s.Through) {
 		s.Through = g.bound.Join(&s.Through)
 		s.Unproven, m.ahead = g.verdict(), g.unavailable != ""
+	} else if g.why != "" {
+		s.Unproven = g.verdict()
 	}
 	var trailing int64
 	for i := range m.partitions {

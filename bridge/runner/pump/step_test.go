@@ -95,6 +95,7 @@ func TestCountsThatCannotBeMetAreWaivedAndNotCalledProof(t *testing.T) {
 		why       string
 	}{
 		"an unreadable record": {row: row{text: `{"op":"c","aft`}, why: "can't be counted"},
+		"a mere tombstone":     {row: row{text: "null"}, why: "only tombstones"},
 		"a filtered row":       {row: row{dropped: true}, uncounted: true, why: "whole_transactions"},
 		"a missing END":        {noEnd: true, why: "no END of transaction 1001"},
 	} {
