@@ -11,7 +11,9 @@ import (
 
 	"lakegate/bridge"
 	"lakegate/bridge/change"
+	"lakegate/bridge/datadir"
 	"lakegate/bridge/kafka"
+	"lakegate/bridge/progress"
 	"lakegate/bridge/source"
 	"lakegate/internal/backoff"
 	"lakegate/internal/textfmt"
@@ -70,7 +72,12 @@ func (s *stream) await(ctx context.Context, snap *source.Snapshot, wait, settle 
 			previous, movedAt = own, time.Now()
 		}
 		if !sentAt.IsZero() && polled.Sub(sentAt) >= settle {
-			return own, nil
+			switch lacks := b.lacks(); {
+			case lacks == "":
+				return own, nil
+			case polled.After(deadline):
+				return nil, fmt.Errorf("%w: %s. Check the connector and that topic", ErrNoBarrier, lacks)
+			}
 		}
 		if sentAt.IsZero() {
 			slots, err := b.slots(ctx)
@@ -89,6 +96,21 @@ func (s *stream) await(ctx context.Context, snap *source.Snapshot, wait, settle 
 			return nil, err
 		}
 	}
+}
+
+// lacks describes a transaction whose events for the table the running bridge is waiting for, or is empty. No later change in
+// another topic shows that they have arrived.
+func (b *barrier) lacks() string {
+	statuses, err := progress.ReadStatuses(b.bridge.DataDir)
+	if err != nil || !datadir.Running(b.bridge.DataDir) { // there is no evidence either way
+		return ""
+	}
+	for _, status := range statuses[b.table.Name] {
+		if status.Awaits.Table == b.table.Name {
+			return status.Awaits.Detail
+		}
+	}
+	return ""
 }
 
 func (b *barrier) failure(wait time.Duration) error {

@@ -14,6 +14,8 @@ import (
 
 	"lakegate/bridge/change"
 	"lakegate/bridge/compare"
+	"lakegate/bridge/datadir"
+	"lakegate/bridge/progress"
 )
 
 // following is a running bridge that has applied so many rows.
@@ -201,4 +203,16 @@ func TestTheBarriersEvidence(t *testing.T) {
 		require.NoError(t, err)
 	})
 	assert.True(t, shown, "the slot's consumer has confirmed the snapshot")
+
+	lock, err := datadir.Lock(c.bridge.DataDir)
+	require.NoError(t, err)
+	wait := progress.Wait{Table: c.table.Name, Since: time.Now(), Detail: "its topic lacks events"}
+	progress.NewRecorder(c.bridge.DataDir, c.table.Name, progress.Bronze).Ran(progress.Run{Awaits: wait})
+	_, shown = passes(func() {
+		c.exec(`SET LOCAL synchronous_commit = on`, `UPDATE erp.heartbeat SET beat = now()`)
+		_, err := slot.Exec(t.Context(), "SELECT pg_replication_slot_advance(current_database()::text, pg_current_wal_lsn())")
+		require.NoError(t, err)
+	})
+	assert.False(t, shown, "the bridge knows that the topic is stalled")
+	require.NoError(t, lock.Close())
 }
