@@ -119,7 +119,6 @@ func (s *site) run() (err error) {
 		s.open()
 	}
 	s.last, err = s.step.Run(s.t.Context(), false)
-	dbg(s, err)
 	for table := range s.sinks {
 		s.requirePrefix(func(other int) bool { return other == table })
 	}
