@@ -14,7 +14,7 @@ import (
 
 var (
 	// figure is a number, its unit, any further words, and the comment that names its constant.
-	figure = regexp.MustCompile(`(\d[\d,]*) ?(\w*)[^\d<]*<!-- (\S+) -->`)
+	figure = regexp.MustCompile(`(\d[\d,]*(?:\.\d+)?) ?(\w*)[^\d<]*<!-- (\S+) -->`)
 	sizes  = map[string]float64{"kB": 1e3, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "million": 1e6}
 	spans  = map[string]float64{"second": 1, "minute": 60, "hour": 3600}
 )
