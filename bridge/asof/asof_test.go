@@ -180,6 +180,18 @@ func TestACutHasTheColumnsOfItsTime(t *testing.T) {
 	require.True(t, before.Schema.Equals(s.silver("head").Schema))
 	s.apply("head", event("u", 4, 2, `"n":8,"secret":"s","pin":"two","added":"x","later":"y"`))
 	require.Equal(t, []string{"1||new|", "2||two|y"}, s.read(s.silver("head"), "id", "gone", "pin", "later"))
+
+	s.Config.Tables = map[string]bridge.TableConfig{"head": {Exclude: []string{"secret", "gone", "pin"}}}
+	s.apply("head", event("u", 5, 2, `"n":8,"secret":"s","pin":"two","added":"x","later":"y"`))
+	c, err := s.cuts().Get(t.Context(), "close")
+	require.NoError(t, err)
+	view := s.in(c, before.Name)
+	require.Equal(t, []string{"1", "2"}, s.read(view, "id"))
+	for _, field := range view.Schema.Fields() {
+		if field.Name == "gone" || field.Name == "pin" {
+			require.Equal(t, []string{"", ""}, s.read(view, field.Name), "%s was excluded after the cut was made", field.Name)
+		}
+	}
 }
 
 func TestARestoreOfTheSourceDoesNotMoveTheHorizon(t *testing.T) {

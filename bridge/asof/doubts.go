@@ -87,6 +87,7 @@ func (c *chooser) findDoubts(ctx context.Context, b *bridge.Bridge) error {
 	c.doubt(c.quarantineTouches(), "a record in the quarantine may be from before that time")
 	c.doubtLosses(trust)
 	c.doubt(c.repairs > 0, "%s since then may concern rows that were already wrong", textfmt.Count(c.repairs, "repair"))
+	c.doubt(c.repairs == 0 && c.log.Evidence.Repairs.Open, "a repair has not ended in a proof")
 	c.doubt(c.refilled, "a later snapshot or load may have rows that the log lacked then")
 	undated := 0
 	for _, p := range c.partitions {

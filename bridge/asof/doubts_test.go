@@ -63,7 +63,8 @@ func TestWhatBelongsToNoTransaction(t *testing.T) {
 		rows  []string
 		doubt string
 	}{
-		"an earlier repair":             {func(s *site) { s.repair(-1, "fixed") }, []string{"1|a", "2|fixed"}, ""},
+		"an earlier repair":             {func(s *site) { s.repair(-1, "fixed"); s.accept() }, []string{"1|a", "2|fixed"}, ""},
+		"an unfinished repair":          {func(s *site) { s.repair(-1, "fixed") }, []string{"1|a", "2|fixed"}, "not ended in a proof"},
 		"a later repair":                {func(s *site) { s.log("head", newYear); s.repair(2, "fixed") }, untouched, "1 repair since"},
 		"an open gap":                   {func(s *site) { s.gap(); s.log("head", newYear) }, untouched, "records were skipped"},
 		"a settled gap":                 {func(s *site) { s.gap(); s.log("head", newYear); s.accept() }, untouched, "unconfirmed (gap)"},

@@ -71,6 +71,9 @@ func (s *source) transact(shifts bool) {
 		old, exists := s.rows[table][id]
 		switch roll := s.random.IntN(40); {
 		case roll == 0 && !shifts && len(c.records) == 0:
+			// The rules let a row outlive a truncate that is dated before it.
+			s.clock = s.wall.Add(3 * time.Second)
+			s.wall = s.clock
 			clear(s.rows[table])
 			s.emit(table, "t", 0, nil, nil)
 			s.did["truncate"] = true
