@@ -96,6 +96,23 @@ func TestAWriterThatIsOpenGoesOnAfterACut(t *testing.T) {
 	require.Equal(t, []string{"1|new", "2|at 2"}, s.read(s.silver("head"), "id", "v"))
 }
 
+func TestACutThatAnotherMachineFinishesFirstStays(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).twoYears()
+	var raced atomic.Bool
+	s.faults.Fail(func(call laketest.Call) error {
+		if call.Kind == "commit" && !raced.Swap(true) {
+			cuttest.Named(t, s.lake, group, "close", []lake.Name{s.Config.SilverName("head"), s.Config.SilverName("line")})
+		}
+		return nil
+	})
+	_, err := s.before("close", midnight)
+	require.ErrorIs(t, err, cut.ErrExists)
+	c, err := s.cuts().Get(t.Context(), "close")
+	require.NoError(t, err)
+	require.Equal(t, []string{"1|new", "2|b"}, s.rows(c, "head", "id", "v"))
+}
+
 func TestAnAttemptThatEndsHalfWayLeavesNoCut(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).twoYears()

@@ -58,6 +58,10 @@ func (s *survey) writeLayer(ctx context.Context, m *chooser, layer progress.Laye
 	} else if target == nil {
 		return errNotBuilt(name)
 	}
+	taken := func(metadata table.Metadata) bool { return metadata.SnapshotByName(d.Name) != nil }
+	if taken(target.View().State.Metadata) {
+		return fmt.Errorf("%w: another process has meanwhile given %s that tag. See lakegate cut list", cut.ErrExists, name)
+	}
 	log, err := s.bridge.ReadLog(ctx, m.table)
 	if err != nil {
 		return err
@@ -69,7 +73,12 @@ func (s *survey) writeLayer(ctx context.Context, m *chooser, layer progress.Laye
 	if layer == progress.Silver {
 		past.Columns, past.Layout = columnsAt(log.Schema, &s.horizon), silver.Live{}
 	}
-	return past.Write(ctx, target, scratch, func(_ table.Metadata, snapshot int64) []table.Update { return d.Updates(snapshot) })
+	return past.Write(ctx, target, scratch, func(metadata table.Metadata, snapshot int64) []table.Update {
+		if taken(metadata) {
+			return nil
+		}
+		return d.Updates(snapshot)
+	})
 }
 
 // columnsAt returns silver's columns, but that those which the source has dropped since the horizon have their names and
