@@ -18,7 +18,7 @@ type Reference struct {
 	Fixed, Aliased bool
 
 	start, end int
-	// prefix replaces the keyword of TABLE name, which takes no version and no alias.
+	// prefix makes a query of TABLE name and of TABLE(name), which take no version and no alias.
 	prefix string
 }
 
@@ -40,7 +40,7 @@ func Find(tokens []sqllex.Token) (found []Reference) {
 		here, wasExpected := &levels[len(levels)-1], expected
 		expected = false
 		switch {
-		case i > 0 && tokens[i-1].Is("."):
+		case at(tokens, i-1).Is(".") && !isNumber(at(tokens, i-2)): // a part of a name, and not what follows 100.
 		case t.Is("(", "["):
 			expected = wasExpected
 			levels = append(levels, level{inFrom: wasExpected})
@@ -51,7 +51,7 @@ func Find(tokens []sqllex.Token) (found []Reference) {
 			}
 		case t.Is("SELECT"):
 			*here = level{selects: true, queries: here.queries}
-		case t.Is("FROM") && here.selects && !tokens[i-1].Is("DISTINCT"):
+		case t.Is("FROM") && (here.selects && !tokens[i-1].Is("DISTINCT") || at(tokens, i-1).Is("(") && at(tokens, i-2).Is("NEAREST")):
 			here.inFrom, expected = true, true
 		case t.Is("JOIN", "TABLE"), t.Is(",") && here.inFrom:
 			expected = true
@@ -63,6 +63,8 @@ func Find(tokens []sqllex.Token) (found []Reference) {
 			if r, ok := referenceAt(tokens[i:]); ok && !isDefined(levels, r.Name) {
 				if tokens[i-1].Is("TABLE") {
 					r.start, r.prefix = tokens[i-1].Start, "SELECT * FROM "
+				} else if tokens[i-1].Is("(") && at(tokens, i-2).Is("TABLE") { // a table function's argument
+					r.prefix = "SELECT * FROM "
 				}
 				found = append(found, r)
 			}
@@ -73,9 +75,11 @@ func Find(tokens []sqllex.Token) (found []Reference) {
 	return found
 }
 
-// at returns an empty token after the last.
+func isNumber(t sqllex.Token) bool { return t.Text != "" && '0' <= t.Text[0] && t.Text[0] <= '9' }
+
+// at returns an empty token before the first and after the last.
 func at(tokens []sqllex.Token, i int) sqllex.Token {
-	if i < len(tokens) {
+	if 0 <= i && i < len(tokens) {
 		return tokens[i]
 	}
 	return sqllex.Token{}

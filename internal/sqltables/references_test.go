@@ -37,6 +37,8 @@ func TestNamesAreFoundWhereTablesStand(t *testing.T) {
 		`WITH a AS (SELECT * FROM <a>, <b>), b (x, y) AS (SELECT * FROM a, <b>) SELECT * FROM a, b, <c>`,
 		`WITH RECURSIVE r (n) AS (SELECT 1 FROM <a> UNION ALL SELECT n FROM r) SELECT * FROM r`,
 		`SELECT * FROM (WITH a AS (VALUES 1) SELECT * FROM a) x, <a>`,
+		`SELECT x * 100. FROM <a> JOIN <b> ON x = 1. JOIN <c> ON x = 2., <d>`,
+		`SELECT trim(FROM x) FROM <a> CROSS JOIN NEAREST (FROM <b> WHERE x = y MATCH t = u)`,
 	} {
 		sql := regexp.MustCompile(`[<>]`).ReplaceAllString(want, "")
 		require.Equal(t, want, Rewrite(sql, find(t, sql), marked))
@@ -45,6 +47,7 @@ func TestNamesAreFoundWhereTablesStand(t *testing.T) {
 		`SELECT 1 FROM S."B ""x"""`:                             `SELECT 1 FROM <s.b "x">`,
 		"SELECT 'FROM s.x' -- FROM s.y\nFROM /* s.z */ s . a\n": "SELECT 'FROM s.x' -- FROM s.y\nFROM /* s.z */ <s.a>\n",
 		`WITH v AS (TABLE s.b) TABLE v`:                         `WITH v AS (SELECT * FROM <s.b>) TABLE v`,
+		`SELECT 1 FROM TABLE(f(TABLE(s.a), 1))`:                 `SELECT 1 FROM TABLE(f(TABLE(SELECT * FROM <s.a>), 1))`,
 	} {
 		require.Equal(t, want, Rewrite(sql, find(t, sql), marked))
 	}
