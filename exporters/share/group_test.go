@@ -178,6 +178,22 @@ func TestOneVersionNamesACutInEveryTable(t *testing.T) {
 	require.Equal(t, served, w.orders().served.Load())
 }
 
+func TestATokenThatTurnsToVersionsIsNotKeptOnItsOldCut(t *testing.T) {
+	w := newPair(t)
+	w.shares["erp"] = Share{Tables: []string{"parts", "stock"}, Hold: time.Hour}
+	w.restart()
+	w.next()
+	w.sees(1, stock, "")
+	w.next()
+	byVersion := func() string {
+		return `{"version": ` + w.send("GET", parts+"/version", "").Header().Get("Delta-Table-Version") + `}`
+	}
+	w.pass(50 * time.Minute)
+	w.sees(1, parts, byVersion())
+	w.pass(50 * time.Minute)
+	w.sees(2, parts, byVersion())
+}
+
 func TestAnIncompleteCutIsServedOnlyWhereItIsAllowed(t *testing.T) {
 	w := newPair(t)
 	w.next()

@@ -34,6 +34,9 @@ type hold struct {
 	Used   time.Time `json:"used"`
 	// Round has the ids of the tables that it has queried since it last began a round, in order. A retry is there twice.
 	Round []string `json:"round"`
+
+	// aside is set if the token's last query named a version. Its downloads are then no sign that it still reads this cut.
+	aside bool
 }
 
 // beginsRound reports whether a token asks for a table again, other than to retry its last query once.
@@ -96,8 +99,17 @@ func (g *group) restoreHolds(now time.Time) error {
 func (g *group) touch(to Recipient) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if h := g.holds[holderOf(to)]; h != nil {
+	if h := g.holds[holderOf(to)]; h != nil && !h.aside {
 		h.Used = time.Now()
+	}
+}
+
+// setAside lets a hold end although the token goes on reading, by version. Or it would be told the held version for hours.
+func (g *group) setAside(to Recipient) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if h := g.holds[holderOf(to)]; h != nil {
+		h.aside = true
 	}
 }
 
@@ -133,7 +145,7 @@ func (g *group) lease(to Recipient, t *table, number int64) (listing, error) {
 		if h.beginsRound(t) {
 			h.Round = nil
 		}
-		h.Round, h.Used, g.holds[holderOf(to)] = append(h.Round, t.id), time.Now(), h
+		h.Round, h.Used, h.aside, g.holds[holderOf(to)] = append(h.Round, t.id), time.Now(), false, h
 		g.storeHolds()
 	}
 	return l, g.keep(l.Number, l.expires.Add(g.share.Hold))

@@ -62,6 +62,7 @@ func (c *call) lease(q queryRequest, from cursor) (listing, error) {
 	case q.Version == nil:
 		return g.lease(c.Recipient, c.table, from.version)
 	}
+	g.setAside(c.Recipient)
 	return g.lease(c.Recipient, c.table, cmp.Or(from.version, *q.Version))
 }
 
