@@ -63,9 +63,10 @@ type Builder struct {
 	// GroupOf may be set before the first round. Without it no table is in a group.
 	GroupOf func(lake.Name) (cut.Group, bool)
 
-	config Config
-	trino  *staging.Trino
-	slots  chan struct{}
+	config   Config
+	trino    *staging.Trino
+	slots    chan struct{}
+	pinAfter time.Duration
 
 	mu      sync.Mutex
 	sources map[lake.Name]*source
@@ -94,7 +95,7 @@ func Open(ctx context.Context, config Config, cluster connect.TrinoConfig, opene
 		return nil, err
 	}
 	return &Builder{
-		config: config, trino: trino, slots: make(chan struct{}, cmp.Or(config.Workers, defaultWorkers)),
+		config: config, trino: trino, slots: make(chan struct{}, cmp.Or(config.Workers, defaultWorkers)), pinAfter: pinAfter,
 		sources: map[lake.Name]*source{}, models: map[lake.Name]*modelCache{}, groups: map[string]*group{}, claimed: map[lake.Name]bool{},
 		GroupOf: func(lake.Name) (cut.Group, bool) { return cut.Group{}, false },
 	}, nil

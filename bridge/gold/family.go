@@ -16,8 +16,13 @@ import (
 	"lakegate/internal/iceberg/lake"
 )
 
-// unpinTimeout bounds the removal of a pin, which goes on after the round's own context has ended.
-const unpinTimeout = 10 * time.Second
+const (
+	// pinAfter is how long a family that has built nothing yet goes without a pin. Its next model may wait for a worker,
+	// or for another model, until the cut would have expired.
+	pinAfter = 5 * time.Second
+	// pinTimeout bounds the making or removal of a pin that is no part of a model's build.
+	pinTimeout = 10 * time.Second
+)
 
 // A family is the models of one round that are made of a group's tables, and that read each other. They share one cut of
 // each group. Until the last of them has begun, no later round builds any of them, or a fast model could keep
@@ -33,7 +38,7 @@ type family struct {
 	// pending are the models that have yet to begin, and running counts those that have yet to end.
 	pending map[lake.Name]bool
 	running int
-	// cuts and pins are by group. A cut is looked up when it is first needed, and pinned when a build begins.
+	// cuts and pins are by group. A cut is looked up when it is first needed, and pinned when a build begins or after pinAfter.
 	cuts, pins map[*group]*cut.Cut
 }
 
@@ -105,17 +110,40 @@ func (f *family) cutOf(ctx context.Context, g *group) (*cut.Cut, error) {
 			return nil, err
 		}
 		f.cuts[g] = c
+		time.AfterFunc(f.builder.pinAfter, func() { f.pinIfPending(context.WithoutCancel(ctx)) })
 	}
 	return f.cuts[g], nil
 }
 
-// beginBuild pins the cuts, which would otherwise expire within minutes. A group that has no pin to spare is read without one.
+func (f *family) pinIfPending(ctx context.Context) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.pending) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, pinTimeout)
+	defer cancel()
+	if err := f.pin(ctx); err != nil {
+		slog.Warn("gold can't pin its cut, and tries again when a build begins", "error", err)
+	}
+}
+
+// beginBuild pins the cuts, which would otherwise expire within minutes.
 func (f *family) beginBuild(ctx context.Context, name lake.Name) error {
 	if f == nil {
 		return nil
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err := f.pin(ctx); err != nil {
+		return err
+	}
+	f.begin(name)
+	return nil
+}
+
+// pin needs the family's lock. A group that has no pin to spare is read without one.
+func (f *family) pin(ctx context.Context) error {
 	timeout := min(cmp.Or(f.builder.config.Timeout, defaultTimeout), cut.MaxPinTime)
 	for g, c := range f.cuts {
 		if f.pins[g] != nil {
@@ -128,7 +156,6 @@ func (f *family) beginBuild(ctx context.Context, name lake.Name) error {
 			return err
 		}
 	}
-	f.begin(name)
 	return nil
 }
 
@@ -144,7 +171,7 @@ func (f *family) finish(ctx context.Context, name lake.Name) {
 	if f.running > 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unpinTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pinTimeout)
 	defer cancel()
 	for g, pin := range f.pins {
 		if err := g.Delete(ctx, pin.Name); err != nil {
