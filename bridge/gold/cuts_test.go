@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lakegate/bridge/gold"
+	"lakegate/catalogs/connect"
 	"lakegate/internal/dev/stack/stacktest"
 	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/cut"
@@ -113,6 +114,17 @@ func TestAModelReadsAGroupAtACompleteCutOrNotAtAll(t *testing.T) {
 	s.restart()
 	s.expect(states{"ids": "built"})
 	require.Equal(t, []string{"5"}, s.trino("SELECT count(*) FROM GOLD.ids"))
+}
+
+func TestAMemberThatOnlyTrinosSessionFindsIsRefused(t *testing.T) {
+	t.Parallel()
+	s := newPair(t)
+	builder, err := gold.Open(t.Context(), s.config, connect.TrinoConfig{URL: stacktest.Get(t).Trino + s.expand("?catalog=lake&schema=SILVER")}, s.lake)
+	require.NoError(t, err)
+	defer builder.Close()
+	builder.GroupOf, s.builder = s.builder.GroupOf, builder
+	s.write("ids.sql", "SELECT id FROM parts")
+	s.expect(states{"ids": "it reads SILVER.parts without naming it and its schema"})
 }
 
 func TestTrackAsTableOfAGroupIsRefused(t *testing.T) {

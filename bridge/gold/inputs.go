@@ -99,8 +99,9 @@ func (k *Builder) find(ctx context.Context, m *Model, f *family, cache *modelCac
 		return nil, err
 	}
 	for _, r := range cache.read {
+		var metadata bool
 		if r.catalog == catalog {
-			r.name.Table, _, _ = strings.Cut(r.name.Table, "$") // as in t$snapshots
+			r.name.Table, _, metadata = strings.Cut(r.name.Table, "$") // as in t$snapshots
 		}
 		if _, named := in.tables[r.name]; r.catalog == catalog && (named || fixed[r.name] && !in.indirect) {
 			continue
@@ -108,6 +109,9 @@ func (k *Builder) find(ctx context.Context, m *Model, f *family, cache *modelCac
 		if r.catalog != catalog {
 			in.outside = append(in.outside, r)
 			continue
+		}
+		if !metadata && !fixed[r.name] && !m.View && !k.config.ignoresCuts(m) && k.groupOf(r.name) != nil {
+			return nil, errUnpinned(m, r.name.String()+" without naming it and its schema")
 		}
 		now, err := k.source(r.name).observe(ctx)
 		if err != nil {
