@@ -50,7 +50,11 @@ func (h *Handler) atCut(r *http.Request, s Submission) (string, error) {
 		switch now := at.Members[name.Table]; {
 		case found.Fixed:
 		case name.Catalog == catalog && name.Schema == schema && visible[now]:
-			return sqlquote.Name(catalog, schema, now) + " FOR VERSION AS OF " + sqlquote.Literal(at.Name)
+			pinned := sqlquote.Name(catalog, schema, now) + " FOR VERSION AS OF " + sqlquote.Literal(at.Name)
+			if now != name.Table && !found.Aliased {
+				pinned += " " + sqlquote.Name(name.Table) // by which the query names its columns
+			}
+			return pinned
 		case !slices.Contains(others, found.Name):
 			others = append(others, found.Name)
 		}

@@ -122,7 +122,8 @@ func (c *Cuts) Pin(ctx context.Context, caller access.Caller, of pages.CutName, 
 	return describe(caller, pinned)
 }
 
-// pin ends the holder's oldest pins if it has too many. So a caller always gets the latest cut, and an older one fails loudly.
+// pin first ends the holder's oldest pins if it has its fill. So it gets the latest cut even if the group has no pin to spare,
+// and an older one fails loudly.
 func (g *group) pin(ctx context.Context, name, holder string, keep time.Duration) (*cut.Cut, error) {
 	g.pinning.Lock()
 	defer g.pinning.Unlock()
@@ -132,16 +133,15 @@ func (g *group) pin(ctx context.Context, name, holder string, keep time.Duration
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pinTimeout)
 	defer cancel()
-	pinned, err := g.Pin(ctx, found, holder, keep)
+	all, err := g.List(ctx)
 	if err != nil {
 		return nil, err
 	}
-	all, err := g.List(ctx)
-	older := slices.DeleteFunc(all, func(c *cut.Cut) bool {
-		return c.Kind != cut.Pinned || !strings.HasSuffix(c.Name, "_"+holder) || c.Name == pinned.Name
-	})
-	for _, surplus := range older[min(len(older), maxAccountPins-1):] {
-		err = errors.Join(err, g.Delete(ctx, surplus.Name))
+	own := slices.DeleteFunc(all, func(c *cut.Cut) bool { return c.Kind != cut.Pinned || !strings.HasSuffix(c.Name, "_"+holder) })
+	for _, surplus := range own[min(len(own), maxAccountPins-1):] {
+		if err := g.Delete(ctx, surplus.Name); err != nil && !errors.Is(err, cut.ErrNone) {
+			return nil, err
+		}
 	}
-	return pinned, err
+	return g.Pin(ctx, found, holder, keep)
 }

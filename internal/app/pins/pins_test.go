@@ -19,9 +19,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/iceberg-go/table"
 	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 
+	"lakegate/bridge/change"
 	"lakegate/gateway"
 	"lakegate/gateway/access"
 	"lakegate/gateway/pages"
@@ -163,6 +165,20 @@ func TestThePythonPackageAndTheSharingClientReadOneCut(t *testing.T) {
 	require.NoError(t, err, "%s", output)
 }
 
+func TestATableThatIsNoLongerWrittenKeepsItsNameAtACut(t *testing.T) {
+	s := newSite(t)
+	s.cfg.Shares = nil
+	cuttest.Named(t, s.lake, "orders", "close", s.names)
+	laketest.Trino(t, "ALTER TABLE lake.%[1]s RENAME TO lake.%[1]s%[2]s", s.names[0], change.InactiveSuffix)
+	token := s.token("ann", access.Grant{})
+	s.serve()
+	query := fmt.Sprintf(`{"sql": "SELECT head_dedup.id FROM lake.%s, TABLE(exclude_columns(TABLE(lake.%s), DESCRIPTOR(id)))",
+		"cut": {"group": "orders", "name": "close"}}`, s.names[0], s.names[1])
+	var status struct{ Error any }
+	require.NoError(t, json.Unmarshal([]byte(s.send(token, "queries?wait=30", query, http.StatusOK)), &status))
+	require.Nil(t, status.Error)
+}
+
 func TestATokenLearnsOnlyOfItsOwnTables(t *testing.T) {
 	s := newSite(t)
 	s.cfg.Shares = nil
@@ -200,10 +216,29 @@ func TestAnAccountsNewestPinEndsItsOldest(t *testing.T) {
 		return pinned.Name
 	}
 	kept, oldest := []string{pin("bob")}, pin("ann")
-	for range maxAccountPins {
+	for range maxAccountPins - 1 {
 		kept = append(kept, pin("ann"))
 	}
-	_, err := g.Get(t.Context(), oldest)
+	// Others take the rest of the group's pins.
+	latest, err := g.Latest(t.Context())
+	require.NoError(t, err)
+	_, snapshot, err := latest.Snapshot(laketest.Name)
+	require.NoError(t, err)
+	var updates []table.Update
+	for i := range cut.MaxPins - maxAccountPins - 1 {
+		other := latest.Description
+		other.Name, other.Kind, other.Expires = fmt.Sprint("pin_", i), cut.Pinned, time.Now().Add(time.Hour)
+		updates = append(updates, other.Updates(snapshot)...)
+	}
+	state, err := opened.Catalog.Load(t.Context(), laketest.Name, lake.State{})
+	require.NoError(t, err)
+	_, err = opened.Catalog.Commit(t.Context(), laketest.Name, state, updates)
+	require.NoError(t, err)
+	_, err = g.pin(t.Context(), "", "eve", time.Hour)
+	require.ErrorIs(t, err, cut.ErrTooMany)
+
+	kept = append(kept, pin("ann"))
+	_, err = g.Get(t.Context(), oldest)
 	require.ErrorIs(t, err, cut.ErrNone)
 	for _, name := range kept {
 		_, err := g.Get(t.Context(), name)
