@@ -106,11 +106,15 @@ func startScene(t *testing.T) running {
 	// The scene has no source, so this stands in for what the bridge records of its checks.
 	check := progress.Check{Table: scene.Exported, Every: 24 * time.Hour, Since: time.Now(), Next: time.Now().Add(2 * time.Hour)}
 	require.NoError(t, check.Write(filepath.Join(r.Dir, "data")))
-	// Nor has it a group.
-	made := &progress.Cut{Name: "step_1", Made: time.Now(), Doubts: []string{"qty is in doubt"}}
-	group := progress.Group{Name: "stock", Entries: []string{"parts", "erly"}, Members: []string{"parts"}, Latest: made}
-	require.NoError(t, group.Write(filepath.Join(r.Dir, "data")))
+	r.recordGroup(t, "early")
 	return r
+}
+
+// recordGroup stands in for what the bridge records of a group, which the scene hasn't either.
+func (r running) recordGroup(t *testing.T, member string, doubts ...string) {
+	made := &progress.Cut{Name: "step_1", Made: time.Now(), Doubts: append([]string{}, doubts...)}
+	group := progress.Group{Name: "stock", Entries: []string{member}, Members: []string{member}, Latest: made}
+	require.NoError(t, group.Write(filepath.Join(r.Dir, "data")))
 }
 
 func (r running) get(t require.TestingT, url, token string, want int) string {
@@ -217,7 +221,10 @@ func (r running) testPage(t *testing.T) {
 	b.shows("#exports tbody", `^orders_tab \w+ file:\S+ 0 1 `)
 	b.shows("#shares tbody", `^erp.gold.missing Not served gold.missing .* never$`)
 	b.shows("#attention", "Not served Share erp.gold.missing ")
+	b.shows("#groups tbody", "^stock Complete early step_1 ")
+	r.recordGroup(t, "parts", "qty is in doubt")
 	b.shows("#groups tbody", "^stock Held back parts .*parts has stopped.*qty is in doubt.* step_1 ")
+	require.NotContains(t, r.get(t, r.URL+"/api/v1/lag", r.analyst, http.StatusOK), "qty is in doubt")
 	b.shows("#link", "token:ana")
 
 	ended := make(chan error, 1)
