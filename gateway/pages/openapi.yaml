@@ -459,8 +459,8 @@ components:
               group: { type: string }
               tables: { type: array, items: { type: string } }
               held_by: { type: array, items: { type: object }, description: "Each table that the group waits for, with the `layer`, `seconds` and `reason`." }
-              latest_cut: { description: "Null, or the cut's `name`, `made_at`, `source_time` and `doubts`. It is complete if it has no doubts." }
-              complete_cut: { description: "The same, of the latest complete cut." }
+              latest_cut: { type: object, nullable: true, description: "Null, or the cut's `name`, `made_at`, `source_time` and `doubts`. It is complete if it has no doubts." }
+              complete_cut: { type: object, nullable: true, description: "The same, of the latest complete cut." }
               unmatched: { type: array, items: { type: string }, description: The config's names and patterns that match no table. }
         retired: { type: array, items: { type: string }, description: The tables that have been retired. }
         breaches: { type: array, items: { type: string }, description: Why `lakegate lag --check` would fail. }
