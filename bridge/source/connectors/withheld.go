@@ -1,6 +1,7 @@
 package connectors
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -50,9 +51,12 @@ func withheld(connectors []connector, table change.Origin, columns []string) (w 
 		if err != nil {
 			return w, err
 		}
+		// Unlike the lists, a mask also matches a name that begins with the database.
+		database := cmp.Or(c.Config["database.pdb.name"], c.Config["database.dbname"])
 		for _, column := range columns {
 			name := table.String() + "." + column
-			w.note(column, omits(name), slices.ContainsFunc(masks, func(mask *regexp.Regexp) bool { return mask.MatchString(name) }))
+			matches := func(mask *regexp.Regexp) bool { return mask.MatchString(name) || mask.MatchString(database+"."+name) }
+			w.note(column, omits(name), slices.ContainsFunc(masks, matches))
 		}
 		for _, transform := range names(c.Config["transforms"]) {
 			w.noteTransform(c, transform, table, columns)
@@ -86,8 +90,9 @@ func (w *Withheld) noteTransform(c connector, name string, table change.Origin, 
 		for _, column := range columns {
 			w.note(column, lists(dropped, column) || len(names(kept)) > 0 && !lists(kept, "after") && !lists(kept, column), false)
 		}
-	// Kafka's own Filter can't look at a row's values.
-	case strings.Contains(class, "Filter") && class != "org.apache.kafka.connect.transforms.Filter":
+	case class == "org.apache.kafka.connect.transforms.Filter", class == "io.debezium.transforms.SchemaChangeEventFilter":
+		// These can't look at a row's values.
+	case strings.Contains(class, "Filter"):
 		topics, err := c.patterns("transforms." + name + ".topic.regex")
 		if err != nil || setting("topic.regex") == "" || topics.MatchString(c.topic(table)) {
 			w.RowFilter = fmt.Sprintf("the transform %q of the connector %q", name, c.Name)
