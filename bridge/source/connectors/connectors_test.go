@@ -48,6 +48,14 @@ func transform(class, key, value string) settings {
 func TestWhatConnectorsKeepBack(t *testing.T) {
 	const kafka = "org.apache.kafka.connect.transforms."
 	noSalary, hiddenName := connectors.Withheld{Omitted: []string{"SALARY"}}, connectors.Withheld{Masked: []string{"NAME"}}
+	onTopic := func(pattern, negate, before string) []settings {
+		config := transform(kafka+"ReplaceField$Value", "include", "ID,NAME")
+		maps.Copy(config, settings{
+			"transforms.x.predicate": "p", "transforms.x.negate": negate, "transforms.unwrap.type": kafka + before,
+			"predicates.p.type": kafka + "predicates.TopicNameMatches", "predicates.p.pattern": pattern,
+		})
+		return []settings{config}
+	}
 	for name, c := range map[string]struct {
 		configs []settings
 		want    connectors.Withheld
@@ -61,6 +69,10 @@ func TestWhatConnectorsKeepBack(t *testing.T) {
 		"a truncation":          {[]settings{{"column.truncate.to.3.chars": `HR.STAFF.NAME`}}, hiddenName},
 		"MaskField":             {[]settings{transform(kafka+"MaskField$Value", "fields", "NAME")}, hiddenName},
 		"ReplaceField":          {[]settings{transform(kafka+"ReplaceField$Value", "include", "ID,NAME")}, noSalary},
+		"on its topic":          {onTopic(`.*STAFF`, "", ""), noSalary},
+		"on another topic":      {configs: onTopic(`.*SITE`, "", "")},
+		"on all but its topic":  {configs: onTopic(`.*STAFF`, "true", "")},
+		"after a router":        {onTopic(`people`, "", "RegexRouter"), noSalary},
 		"the envelope's fields": {configs: []settings{transform(kafka+"ReplaceField$Value", "include", "after,op,source")}},
 		"a filter of rows": {
 			[]settings{transform("io.debezium.transforms.Filter", "condition", "value.after.SITE == 'PL'")},

@@ -24,8 +24,10 @@ type connector struct {
 	Config     map[string]string
 }
 
+var notInTopics = regexp.MustCompile(`[^\w.-]`)
+
 func (c connector) topic(table change.Origin) string {
-	return c.Config["topic.prefix"] + "." + strings.NewReplacer("$", "_", "#", "_").Replace(table.String())
+	return c.Config["topic.prefix"] + "." + notInTopics.ReplaceAllString(table.String(), "_")
 }
 
 // capturing picks the connectors that may send a table. If it can't tell which of them feed lakegate, all of them count.
@@ -59,7 +61,9 @@ func withheld(connectors []connector, table change.Origin, columns []string) (w 
 			w.note(column, omits(name), slices.ContainsFunc(masks, matches))
 		}
 		for _, transform := range names(c.Config["transforms"]) {
-			w.noteTransform(c, transform, table, columns)
+			if !c.spares(transform, table) {
+				w.noteTransform(c, transform, columns)
+			}
 		}
 	}
 	return w, nil
@@ -74,8 +78,24 @@ func (w *Withheld) note(column string, omitted, masked bool) {
 	}
 }
 
-// noteTransform ignores a transform's predicate, and so may withhold more than the connector does.
-func (w *Withheld) noteTransform(c connector, name string, table change.Origin, columns []string) {
+// spares reports whether a transform is sure to leave a table's events alone, by its topic.regex or by a predicate on the topic.
+// That is never sure after a router, which renames topics.
+func (c connector) spares(transform string, table change.Origin) bool {
+	all, key := names(c.Config["transforms"]), "transforms."+transform+"."
+	routes := func(name string) bool { return strings.Contains(c.Config["transforms."+name+".type"], "Router") }
+	if slices.ContainsFunc(all[:slices.Index(all, transform)], routes) || strings.Contains(c.topic(table), "${") || c.Config["topic.delimiter"] != "" {
+		return false
+	}
+	misses := func(expression string, negate bool) bool {
+		matches, err := regexp.MatchString("^(?:"+expression+")$", c.topic(table))
+		return err == nil && expression != "" && !strings.Contains(expression, "${") && matches == negate
+	}
+	predicate := "predicates." + c.Config[key+"predicate"] + "."
+	return misses(c.Config[key+"topic.regex"], false) || strings.HasSuffix(c.Config[predicate+"type"], ".TopicNameMatches") &&
+		misses(c.Config[predicate+"pattern"], strings.EqualFold(c.Config[key+"negate"], "true"))
+}
+
+func (w *Withheld) noteTransform(c connector, name string, columns []string) {
 	setting := func(key string) string { return c.Config["transforms."+name+"."+key] }
 	lists := func(text, column string) bool {
 		return slices.ContainsFunc(names(text), func(field string) bool { return field == column || strings.HasSuffix(field, "."+column) })
@@ -93,10 +113,7 @@ func (w *Withheld) noteTransform(c connector, name string, table change.Origin, 
 	case class == "org.apache.kafka.connect.transforms.Filter", class == "io.debezium.transforms.SchemaChangeEventFilter":
 		// These can't look at a row's values.
 	case strings.Contains(class, "Filter"):
-		topics, err := c.patterns("transforms." + name + ".topic.regex")
-		if err != nil || setting("topic.regex") == "" || topics.MatchString(c.topic(table)) {
-			w.RowFilter = fmt.Sprintf("the transform %q of the connector %q", name, c.Name)
-		}
+		w.RowFilter = fmt.Sprintf("the transform %q of the connector %q", name, c.Name)
 	}
 }
 
