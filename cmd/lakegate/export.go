@@ -33,7 +33,7 @@ This changes no row in the lake, so it is safe while the bridge runs.`,
 		Example: `  lakegate export orders_tab --to abfss://erp@acme.dfs.core.windows.net/silver --auth sas
   lakegate export orders_tab gold.margins --to file:///srv/delta --data-dir lake
   lakegate export orders_tab --to abfss://erp@acme.dfs.core.windows.net/silver --auth managed-identity --bandwidth 20Mbit/s --dry-run
-  lakegate export order_head order_line --cut close_2026 --to file:///srv/closes
+  lakegate export 'order_*' --cut close_2026 --to file:///srv/closes
   lakegate export orders_tab --format autoloader --to abfss://erp@acme.dfs.core.windows.net/events --auth sas`,
 		Args: cobra.MinimumNArgs(1),
 		PreRunE: func(_ *cobra.Command, tables []string) error {

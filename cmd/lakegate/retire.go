@@ -5,13 +5,13 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"lakegate/bridge/admin"
 	"lakegate/internal/app/config"
+	"lakegate/internal/pattern"
 	"lakegate/internal/textfmt"
 )
 
@@ -88,7 +88,7 @@ func leftoverLines(cfg *config.Config, table string) (lines []string) {
 	isIt := func(written string) bool {
 		name, err := cfg.TableName(written)
 		short, _, ours := cfg.Bridge.Locate(name)
-		return err == nil && ours && strings.EqualFold(short, table)
+		return err == nil && ours && pattern.Match(short, table)
 	}
 	if key, _ := cfg.Bridge.EntryNamed(table); key != "" {
 		lines = append(lines, fmt.Sprintf("  tables.%s is still in the config. Keep it for as long as the table's topic exists", key))

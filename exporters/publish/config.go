@@ -11,6 +11,7 @@ import (
 
 	"lakegate/exporters/autoloader"
 	"lakegate/exporters/schedule"
+	"lakegate/internal/pattern"
 )
 
 // The ways in which a row deleted at the source leaves the copy.
@@ -110,6 +111,8 @@ func (c Config) checkFormat() error {
 		return fmt.Errorf("format is %q; it must be %s or %s", c.Format, FormatDelta, FormatAutoLoader)
 	case c.Deletes != "" || c.Retention != 0 || c.Replace || c.Resend || c.UnitySchema != "":
 		return fmt.Errorf("deletes, retention, replace, resend and unity_schema are for Delta tables; leave them out with format %s", c.Format)
+	case slices.ContainsFunc(c.Tables, pattern.Is):
+		return fmt.Errorf("format %s takes one table; name it, and not a pattern", c.Format)
 	}
 	return ValidateAll([]Config{c})
 }
@@ -123,11 +126,15 @@ func (c Config) checkTables() error {
 		if table == "" || strings.HasPrefix(table, ".") || strings.ContainsAny(table, `/\`) {
 			problems = append(problems, fmt.Errorf("the table %q can't name a folder; write it as orders_tab or namespace.table", table))
 		}
-		if slices.ContainsFunc(c.Tables[:i], func(other string) bool { return strings.EqualFold(other, table) }) {
+		if hasName(c.Tables[:i], table) {
 			problems = append(problems, fmt.Errorf("the table %s is named twice", table))
 		}
 	}
 	return errors.Join(problems...)
+}
+
+func hasName(tables []string, table string) bool {
+	return slices.ContainsFunc(tables, func(other string) bool { return strings.EqualFold(other, table) })
 }
 
 var (

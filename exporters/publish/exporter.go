@@ -33,6 +33,8 @@ type Source struct {
 	Files lake.Store
 	// Pin loads the current snapshot of a table, named as in Config.Tables.
 	Pin func(ctx context.Context, table string) (*snapshot.View, error)
+	// Match lists the tables that a pattern matches, named as for Pin.
+	Match func(ctx context.Context, pattern string) ([]string, error)
 	// Bronze names the table that holds a table's events, for Pin. If it is nil, that is the table itself.
 	Bronze func(table string) string
 	// Position, if set, tells how far in the table's log of changes a snapshot is, or "" if it can't. The copy keeps that text.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"lakegate/exporters/preflight"
@@ -19,18 +18,6 @@ const (
 	// fullCheckEvery is how often an export lists the copy's data files, even if the table is idle.
 	fullCheckEvery = 6 * time.Hour
 )
-
-// Run exports each exporter's tables one after another, at its interval, until ctx ends. The exporters run side by side.
-// A table or group that fails is logged and tried again, and the others go on.
-func Run(ctx context.Context, source Source, exporters []*Exporter) {
-	var running sync.WaitGroup
-	for _, s := range schedules(source, exporters) {
-		if len(s.Jobs) > 0 {
-			running.Go(func() { s.Run(ctx) })
-		}
-	}
-	running.Wait()
-}
 
 // schedules gives a group that several exporters send to one folder to the one with the shortest interval.
 func schedules(source Source, exporters []*Exporter) (all []schedule.Schedule) {
@@ -68,8 +55,8 @@ func (e *Exporter) InWindow(ctx context.Context) (context.Context, context.Cance
 	return e.window.Enter(ctx)
 }
 
-// RetireOthers forgets the status of every schedule but those of the exporters.
-func RetireOthers(dataDir string, exporters []*Exporter) {
+// retireOthers forgets the status of every schedule but those of the exporters.
+func retireOthers(dataDir string, exporters []*Exporter) {
 	var locations []string
 	for _, e := range exporters {
 		for _, table := range e.config.Tables {

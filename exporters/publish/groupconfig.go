@@ -40,7 +40,7 @@ func ValidateGroups(configs []Config, groupOf func(table string) string) error {
 		for _, table := range c.Tables {
 			group, folder := groupOf(table), destination.url("")
 			if group == "" {
-				if c.Cut != "" {
+				if c.Cut != "" && !pattern.Is(table) {
 					problems = append(problems, fmt.Errorf("%s is in no group, so it has no cut %s; only a member's silver and history have cuts", table, c.Cut))
 				}
 				continue

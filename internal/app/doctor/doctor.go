@@ -15,6 +15,7 @@ import (
 	"lakegate/catalogs/connect"
 	"lakegate/exporters/publish"
 	"lakegate/internal/app/config"
+	"lakegate/internal/pattern"
 )
 
 // Check runs the checks for what the chosen parts need. No step takes longer than timeout.
@@ -70,7 +71,7 @@ func newScope(cfg *config.Config, only config.Only) *scope {
 		c.problems = append(c.problems, cfg.ValidateExports(cfg.Exports))
 		for _, export := range cfg.Exports {
 			if export.Format != publish.FormatAutoLoader { // Its short names are bronze's.
-				tables = append(tables, export.Tables...)
+				tables = append(tables, slices.DeleteFunc(slices.Clone(export.Tables), pattern.Is)...)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"lakegate/exporters/publish"
 	"lakegate/internal/app/config"
+	"lakegate/internal/pattern"
 )
 
 // Options are the settings that only the command has, and no entry of exports.
@@ -43,7 +44,16 @@ func Once(ctx context.Context, cfg *config.Config, export publish.Config, option
 		ctx, stop = exporter.InWindow(ctx)
 		defer stop()
 	}
-	r := &run{Options: options, exporter: exporter, source: cfg.ExportSource(opened), report: Report{Tables: []fmt.Stringer{}}}
+	source := cfg.ExportSource(opened)
+	tables, err := export.Expand(ctx, source)
+	if err == nil {
+		tables, err = pattern.Expand(tables, nil) // which refuses the patterns that are left
+	}
+	if err != nil {
+		return nil, err
+	}
+	exporter = exporter.Of(tables)
+	r := &run{Options: options, exporter: exporter, source: source, report: Report{Tables: []fmt.Stringer{}}}
 	var problems []error
 	for _, part := range exporter.Parts(r.source) {
 		err := r.export(ctx, part)

@@ -85,7 +85,6 @@ func runExports(ctx context.Context, cfg *config.Config, m *monitor.Monitor) err
 	if err := errors.Join(problems...); err != nil {
 		return err
 	}
-	publish.RetireOthers(cfg.DataDir, exporters)
 	// The bridge may be about to create the embedded lake.
 	opened, err := cfg.OpenLake(ctx, true)
 	for errors.Is(err, lake.ErrUnavailable) && ctx.Err() == nil {

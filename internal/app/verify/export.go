@@ -10,6 +10,7 @@ import (
 	"lakegate/bridge/compare"
 	"lakegate/exporters/publish"
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/pattern"
 	"lakegate/internal/textfmt"
 )
 
@@ -76,7 +77,11 @@ func (c *checker) checkExports(ctx context.Context) error {
 	}
 	found := false
 	for _, export := range exports {
-		for _, table := range export.Tables {
+		tables, err := c.exported(ctx, export)
+		if err != nil {
+			return err
+		}
+		for _, table := range tables {
 			if name, err := c.config.TableName(table); err == nil && (strings.EqualFold(table, c.name) || c.hasLayer(name)) {
 				found = true
 				if err := c.checkExport(ctx, export, table); err != nil {
@@ -89,6 +94,19 @@ func (c *checker) checkExports(ctx context.Context) error {
 		return errors.New("there is no export to compare: none in the config has the table; give --to URL")
 	}
 	return nil
+}
+
+// exported lists an export's tables, with its patterns replaced by what they match.
+func (v *verifier) exported(ctx context.Context, export publish.Config) ([]string, error) {
+	if !slices.ContainsFunc(export.Tables, pattern.Is) {
+		return export.Tables, nil
+	}
+	opened, err := v.bridge.Lake(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tables, err := export.Expand(ctx, v.config.ExportSource(opened))
+	return slices.DeleteFunc(tables, pattern.Is), err
 }
 
 func (c *checker) hasLayer(name lake.Name) bool {

@@ -81,7 +81,11 @@ func (v *verifier) tables(ctx context.Context, args []string) ([]string, error) 
 		return nil, err
 	}
 	for _, export := range v.config.Exports {
-		for _, table := range export.Tables {
+		exported, err := v.exported(ctx, export)
+		if err != nil {
+			return nil, err
+		}
+		for _, table := range exported {
 			name, err := v.config.TableName(table)
 			short, _, isLayer := v.config.Bridge.Locate(name)
 			if err == nil && !(isLayer && slices.Contains(tables, short)) && !errors.Is(v.checkRetired(ctx, short), lake.ErrRetired) {
