@@ -49,6 +49,8 @@ const unwatched = -1
 // come for the Patience. With exhausted, there is nothing to read at first.
 func (s *Step) close(ctx context.Context, exhausted bool) error {
 	deadline, delays := time.Now().Add(s.plan.Limits.Patience), backoff.Backoff{First: firstPoll, Longest: longestPoll}
+	// Only a look at the topics after the deadline shows that nothing has come: the time may have gone on a slow write.
+	overdue := false
 	for spare := 0; ; spare, exhausted = spareRecords, false {
 		taken, records := s.taken, s.records
 		if !exhausted {
@@ -63,21 +65,31 @@ func (s *Step) close(ctx context.Context, exhausted bool) error {
 			return err
 		case obstacle.Kind == whole.Recount:
 			return ErrRolledBack
-		case obstacle.Kind == whole.Reading || s.taken > taken:
+		case obstacle.Kind == whole.Reading || s.taken > taken || s.records > records && s.hasUnread(obstacle):
 			deadline = time.Now().Add(s.plan.Limits.Patience)
 			delays.Reset()
-		case time.Now().After(deadline):
+		case overdue:
 			return s.giveUp(obstacle)
 		case s.records == records:
 			err = delays.Wait(ctx)
 		}
 		if err == nil {
+			overdue = time.Now().After(deadline)
 			err = s.refresh(ctx)
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// hasUnread reports whether what the step lacks may be in Kafka already, behind records of no transaction. Another try would
+// have to read those again, and would get no further.
+func (s *Step) hasUnread(obstacle *whole.Obstacle) bool {
+	if !s.isGroup() {
+		return s.gate.Paused(0)
+	}
+	return obstacle.Member >= 0 && s.gate.Paused(obstacle.Member)
 }
 
 // refresh reads the ENDs before it lists the topics, since Kafka gets a transaction's events first.
