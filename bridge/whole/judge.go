@@ -9,6 +9,10 @@ import (
 // maxUnseen bounds the transactions that a member remembers to have taken without counting.
 const maxUnseen = 16
 
+// maxReplayQuiets is for how many quiet times a closing step follows a replay. New events look like one for as long as their
+// positions and times are below the table's, as after a clock was set back.
+const maxReplayQuiets = 5
+
 // Head is the next record of a partition.
 type Head struct {
 	Member    int
@@ -211,7 +215,10 @@ func (g *Gate) takeEvent(m *member, p *partition, h *Head) {
 	order := h.Message.Tx.Order
 	regressed := h.key == p.key && order <= p.order
 	p.key, p.order, p.loose = h.key, order, 0
-	g.began, g.activity, g.noticed = true, max(g.activity, h.Sent), 0
+	g.began = true
+	if !h.replay || !g.closing || g.listed-g.closed < maxReplayQuiets*g.quiet {
+		g.activity, g.noticed = max(g.activity, h.Sent), 0
+	}
 	if h.replay {
 		m.replayed = true
 		m.overlook(h.key)

@@ -76,8 +76,8 @@ type step struct {
 	widened bool
 	// rerun is a time before which every record belongs to the step, since events that it needs were sent again behind them.
 	rerun int64
-	// listed is when the topics' ends were last asked for.
-	listed int64
+	// listed is when the topics' ends were last asked for, and closed what that was when the step began to close.
+	listed, closed int64
 	// activity is Kafka's time for the newest event taken, and noticed a time by which that had been read.
 	activity, noticed int64
 	// why says what stood in for a proof.
@@ -141,7 +141,7 @@ func (g *Gate) Begin() {
 // Close ends the run. If that has read all that was ready, the bound takes in what any member has stored: a crash may have come
 // between their commits.
 func (g *Gate) Close(drained bool) {
-	g.closing, g.widened = true, false
+	g.closing, g.widened, g.closed = true, false, g.listed
 	near := drained || g.target.Compare(&g.bound.Commit) == 0
 	limited := !g.memory.Limit.IsZero() && g.target.Covers(g.memory.limitKey, &g.memory.Limit)
 	if !near || limited || !g.target.Beyond(&g.bound) {
