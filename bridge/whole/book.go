@@ -57,6 +57,9 @@ func (t *transaction) count(member int) *tally {
 	return y
 }
 
+// unbroken reports whether no number below the highest is missing. Y may be nil.
+func (y *tally) unbroken() bool { return y != nil && y.seen == y.top }
+
 func (y *tally) add(order, sent int64, regressed bool) {
 	if y.seen == 0 || sent < y.first {
 		y.first = sent

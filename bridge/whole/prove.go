@@ -53,17 +53,26 @@ type Find func(id string, lastSent int64) (end *End, pending bool, err error)
 
 // ProveAlone returns nil if a lone table's step is whole. A transaction that follows one which hasn't arrived is put off only if
 // it was sent after a time: it splits nothing, and the other may have been filtered out.
-func (g *Gate) ProveAlone(find Find, after int64) (*Obstacle, error) {
+//
+// A partition that gets no events passes no transaction, and an old END takes a search. So once late reports true, the quiet time
+// stands in for most of those that show no sign of a missing event.
+func (g *Gate) ProveAlone(find Find, after int64, late func() bool) (*Obstacle, error) {
 	if g.widened {
 		return &Obstacle{Kind: Reading, Member: -1}, nil
 	}
-	m := &g.members[0]
+	m, asked := &g.members[0], 0
 	for i, t := range g.entered {
 		if t.settled || m.Uncounted || m.passed(t) {
 			m.unsure = m.unsure || m.Uncounted
 			g.settle(t)
 			continue
 		}
+		if asked >= SureLookups && i < len(g.entered)-SureLookups && (m.Stored.Loose > 0 || t.find(0).unbroken()) && late() {
+			m.unsure = true
+			g.settle(t)
+			continue
+		}
+		asked++
 		e, pending, err := find(t.ID, t.lastSent)
 		switch {
 		case err != nil:

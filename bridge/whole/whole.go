@@ -20,6 +20,8 @@ const (
 	MaxEnds = 1 << 14
 	// Window is how many of its newest transactions a lone table proves in a step, at least.
 	Window = 2048
+	// SureLookups is how many of the first and of the last of those it proves, however slowly their ENDs are found.
+	SureLookups = 16
 )
 
 // Table is a member of a step.

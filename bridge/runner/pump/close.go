@@ -118,7 +118,8 @@ func (s *Step) prove(ctx context.Context) (*whole.Obstacle, error) {
 	case s.plan.final:
 		return nil, nil
 	case !s.isGroup():
-		return s.gate.ProveAlone(s.finder(ctx), now.Add(-blockedPatiences*s.plan.Limits.Patience).UnixMicro())
+		late := func() bool { return time.Since(now) > s.plan.Limits.Quiet }
+		return s.gate.ProveAlone(s.finder(ctx), now.Add(-blockedPatiences*s.plan.Limits.Patience).UnixMicro(), late)
 	}
 	if err := s.openEnds(ctx); err != nil {
 		return nil, err
