@@ -113,14 +113,20 @@ func (g *Gate) Drained(member int, partition int32, now int64) {
 	}
 }
 
+// Skipped tells that some offsets just before one have no record. They count once, however often it is told.
+func (g *Gate) Skipped(member int, partition int32, before, offsets int64) {
+	m := &g.members[member]
+	if p := &m.partitions[partition]; offsets > 0 && p.credited != before+1 {
+		m.credit(p, offsets)
+		p.credited = before + 1
+	}
+}
+
 // Judge decides on a head.
 func (g *Gate) Judge(h *Head) Verdict {
 	m := &g.members[h.Member]
 	p := &m.partitions[h.Partition]
-	if h.Skipped > 0 && p.credited != h.Offset+1 {
-		m.credit(p, h.Skipped)
-		p.credited = h.Offset + 1
-	}
+	g.Skipped(h.Member, h.Partition, h.Offset, h.Skipped)
 	h.key, h.open, h.replay = 0, nil, false
 	if h.Message != nil {
 		h.key = h.Message.TransactionKey()

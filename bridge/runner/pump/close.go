@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"lakegate/bridge/change"
 	"lakegate/bridge/whole"
 	"lakegate/internal/backoff"
 )
@@ -108,8 +109,14 @@ func (s *Step) refresh(ctx context.Context) error {
 func (s *Step) prove(ctx context.Context) (*whole.Obstacle, error) {
 	now := time.Now()
 	for _, m := range s.members {
-		for partition := int32(0); m.Topic != nil && partition < int32(m.Topic.Partitions()); partition++ {
-			if _, reached := m.Topic.Stop(partition); reached {
+		if m.Topic == nil {
+			continue
+		}
+		cursors := map[string]change.Cursor{}
+		m.Topic.SaveCursor(cursors)
+		for partition := range int32(m.Topic.Partitions()) {
+			if stop, reached := m.Topic.Stop(partition); reached {
+				s.gate.Skipped(m.index, partition, stop, stop-cursors[m.Topic.Name()].Next[partition])
 				s.gate.Drained(m.index, partition, now.UnixMicro())
 			}
 		}
