@@ -37,6 +37,8 @@ type ledger struct {
 	ends      map[uint64]*End
 	spareEnds []*End
 	ranked    int64
+	// filled is set if the last END filled the queue, so that more may wait in the topic.
+	filled bool
 	// reach is the highest rank of a transaction that the step has begun.
 	reach int64
 	// latest has the highest times of any END that has been read.
@@ -110,6 +112,7 @@ func (g *Gate) Ended(end *End) {
 	*e = *end
 	e.Counts, e.key, e.rank = counts, key, g.ranked
 	g.queue, g.ends[key] = append(g.queue, e), e
+	g.filled = !g.WantsEnd()
 	if g.open[key] != nil {
 		g.extendReach(e)
 	}
@@ -157,6 +160,18 @@ func (g *Gate) owing(e *End) *Obstacle {
 		return &Obstacle{Kind: Events, Member: -1, Table: e.Absent, Transaction: e.ID}
 	}
 	return nil
+}
+
+// uneven says which member may have rows of transactions that its group has yet to reach, as a load gives it. It is empty if none.
+func (g *Gate) uneven() string {
+	for i := range g.members {
+		m := &g.members[i]
+		passedOver := func(e *End) bool { return e.Sent <= m.Stored.Blind && e.Counts[i] > 0 }
+		if m.Stored.Blind > g.checked && (g.filled && g.latest.sent <= m.Stored.Blind || slices.ContainsFunc(g.queue, passedOver)) {
+			return m.Name + " was loaded, or taken past a gap, at a later commit than its group has reached"
+		}
+	}
+	return ""
 }
 
 // Overdue returns what keeps a group from its next transaction, if the END of that was read before a time.

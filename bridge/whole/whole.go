@@ -188,7 +188,7 @@ func (g *Gate) Finish() Outcome {
 		g.rested = g.listed
 	}
 	if out.Level && out.Unproven == "" {
-		out.Passed = g.passedTime
+		out.Passed, out.Unproven = g.passedTime, g.uneven()
 	}
 	if g.memory.Limit.IsZero() {
 		g.memory.restarts = nil
