@@ -15,6 +15,8 @@ type transaction struct {
 	key uint64
 	// stored is set if an earlier step began it, and settled once it needs no more proof.
 	stored, settled bool
+	// late is set if it was begun so long after the step closed that its events prolong no quiet time.
+	late bool
 	// restarted is the time from which its events have the numbers that its END counts, or 0.
 	restarted int64
 	// lastSent is the time of its latest event, and ended when a lone table first found its END.

@@ -9,8 +9,8 @@ import (
 // maxUnseen bounds the transactions that a member remembers to have taken without counting.
 const maxUnseen = 16
 
-// maxReplayQuiets is for how many quiet times a closing step follows a replay. New events look like one for as long as their
-// positions and times are below the table's, as after a clock was set back.
+// maxReplayQuiets is for how many quiet times a closing step waits out replays, and further transactions that precede its
+// bound. New events look like those for as long as their positions and times are too low, as after a clock was set back.
 const maxReplayQuiets = 5
 
 // Head is the next record of a partition.
@@ -222,7 +222,8 @@ func (g *Gate) takeEvent(m *member, p *partition, h *Head) {
 	regressed := h.key == p.key && order <= p.order
 	p.key, p.order, p.loose = h.key, order, 0
 	g.began = true
-	if !h.replay || !g.closing || g.listed-g.closed < maxReplayQuiets*g.quiet {
+	late := g.closing && g.listed-g.closed >= maxReplayQuiets*g.quiet
+	if !late || h.open != nil && !h.open.late {
 		g.activity, g.noticed = max(g.activity, h.Sent), 0
 	}
 	if h.replay {
@@ -243,6 +244,7 @@ func (g *Gate) takeEvent(m *member, p *partition, h *Head) {
 			return
 		}
 		t = g.enter(h.key, &h.commit)
+		t.late = late
 	}
 	if h.commit.Time > t.Time { // some sources give each statement its own time
 		t.Time, g.bound.Time = h.commit.Time, max(g.bound.Time, h.commit.Time)
