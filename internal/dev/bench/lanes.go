@@ -55,7 +55,7 @@ func benchLanes(ctx context.Context, r *Run, s *site.Site) error {
 	relayed.Env = withEntry(s.Stack.Env, "LAKEGATE_S3_ENDPOINT", "http://"+store.Addr())
 	s.Stack = &relayed
 
-	alone, err := p.watchAlone(ctx)
+	alone, err := p.watchOnly(ctx, "hot table alone", lone(p.hot))
 	if err != nil {
 		return err
 	}
@@ -85,14 +85,17 @@ func benchLanes(ctx context.Context, r *Run, s *site.Site) error {
 	return errors.Join(p.measureIdle(ctx, process, store), p.checkRows(ctx))
 }
 
-// watchAlone runs a bridge that has the hot table and no other.
-func (p *laneFixture) watchAlone(ctx context.Context) ([]float64, error) {
-	process, err := p.start(p.hot.topic)
+// watchOnly runs a bridge that has some hot tables and no other.
+func (p *laneFixture) watchOnly(ctx context.Context, name string, u unit) ([]float64, error) {
+	if err := p.site.Configure(u.config()); err != nil {
+		return nil, err
+	}
+	process, err := p.site.Start("--only", "bridge")
 	if err != nil {
 		return nil, err
 	}
 	defer p.site.Kill()
-	w := &hotWatch{laneFixture: p, pid: process.PID(), length: aloneWindow}
+	w := &hotWatch{laneFixture: p, watched: u, pid: process.PID(), length: aloneWindow}
 	err = w.during(ctx, func(ctx context.Context) error {
 		if err := backoff.Sleep(ctx, 2*hotInterval); err != nil { // the warm-up
 			return err
@@ -102,19 +105,23 @@ func (p *laneFixture) watchAlone(ctx context.Context) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	return w.report("hot table alone")
+	return w.report(name)
 }
 
 // watchUnderLoad keeps every table of the fleet changing, and goes on for as long as the initial load does.
 // Its warm-up is the hot table's first commit and no more, since the other tables cost most at its start.
 func (p *laneFixture) watchUnderLoad(ctx context.Context, process *stack.Process) ([]float64, error) {
-	w := &hotWatch{laneFixture: p, pid: process.PID(), length: crowdedWindow}
+	w := &hotWatch{laneFixture: p, watched: lone(p.hot), pid: process.PID(), length: crowdedWindow}
+	var fleet []unit
+	for _, s := range p.fleet {
+		fleet = append(fleet, lone(s))
+	}
 	err := w.during(ctx, func(ctx context.Context) error {
 		load, ctx := errgroup.WithContext(ctx)
 		busy, rest := context.WithCancel(ctx)
 		defer rest()
 		var loaded atomic.Bool
-		load.Go(func() error { return p.change(busy, p.fleet, 2*time.Second/fleetTables, nil) })
+		load.Go(func() error { return p.change(busy, fleet, 2*time.Second/fleetTables, nil) })
 		load.Go(func() error {
 			defer loaded.Store(true)
 			return p.await(ctx, p.load)

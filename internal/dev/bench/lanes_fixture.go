@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apache/iceberg-go/table"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
@@ -43,21 +44,22 @@ type stream struct {
 	silver  lake.State
 }
 
-// commit produces a stream's next transaction, and returns how many records its topic got.
-func (p *laneFixture) commit(ctx context.Context, s *stream, outcome *kgo.FirstErrPromise) int {
+// commit produces a unit's next transaction, and returns how many records its tables got.
+func (p *laneFixture) commit(ctx context.Context, u unit, outcome *kgo.FirstErrPromise) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	records := p.oracle.Commit(s.source.Transaction())
-	added := countIn(s.topic, records)
+	records, before := p.oracle.Commit(u.transaction()), u.records()
+	for _, s := range u.streams {
+		s.records += countIn(s.topic, records)
+	}
 	for _, record := range records {
 		p.kafka.Produce(ctx, record, outcome.Promise())
 	}
-	s.records += added
-	return int(added)
+	return int(u.records() - before)
 }
 
 func newLaneFixture(ctx context.Context, r *Run, s *site.Site) (p *laneFixture, err error) {
-	p = &laneFixture{run: r, site: s, oracle: &workload.Oracle{Prefix: s.Prefix, Schema: "ifsapp"}}
+	p = &laneFixture{run: r, site: s}
 	if err := p.open(ctx); err != nil {
 		return nil, err
 	}
@@ -85,6 +87,7 @@ func (p *laneFixture) open(ctx context.Context) (err error) {
 	if p.lake, err = openStackLake(ctx, p.site); err != nil {
 		return err
 	}
+	p.oracle = &workload.Oracle{Prefix: p.site.Prefix, Schema: "ifsapp"}
 	if err := p.site.CreateTopic(ctx, p.oracle.TransactionTopic(), 1); err != nil {
 		return err
 	}
@@ -142,15 +145,15 @@ type sentTransaction struct {
 	through int64
 }
 
-// change gives each stream a transaction in turn, one in each gap, until ctx ends.
-func (p *laneFixture) change(ctx context.Context, streams []*stream, gap time.Duration, sent chan<- sentTransaction) error {
+// change gives each unit a transaction in turn, one in each gap, until ctx ends.
+func (p *laneFixture) change(ctx context.Context, units []unit, gap time.Duration, sent chan<- sentTransaction) error {
 	var outcome kgo.FirstErrPromise
 	lasting := context.WithoutCancel(ctx)
 	for i, began := 0, time.Now(); ctx.Err() == nil; i++ {
-		s, at := streams[i%len(streams)], time.Now()
-		records := p.commit(lasting, s, &outcome)
+		u, at := units[i%len(units)], time.Now()
+		records := p.commit(lasting, u, &outcome)
 		if sent != nil {
-			sent <- sentTransaction{at, records, s.records}
+			sent <- sentTransaction{at, records, u.records()}
 		}
 		time.Sleep(time.Until(began.Add(time.Duration(i+1) * gap)))
 	}
@@ -164,8 +167,12 @@ func (p *laneFixture) silverSeq(ctx context.Context, s *stream) (int64, error) {
 		return 0, err
 	}
 	s.silver = state
+	return seqOf(state.Metadata.CurrentSnapshot())
+}
+
+func seqOf(snapshot *table.Snapshot) (int64, error) {
 	var checkpoint struct{ Seq int64 }
-	err = json.Unmarshal([]byte(state.Metadata.CurrentSnapshot().Summary.Properties["lakegate.checkpoint"]), &checkpoint)
+	err := json.Unmarshal([]byte(snapshot.Summary.Properties["lakegate.checkpoint"]), &checkpoint)
 	return checkpoint.Seq, err
 }
 
@@ -197,6 +204,17 @@ func (p *laneFixture) checkRows(ctx context.Context) error {
 	for i := 0; i < len(p.fleet); i += 30 {
 		streams = append(streams, p.fleet[i])
 	}
+	if err := p.checkSilver(ctx, streams); err != nil {
+		return err
+	}
+	got, err := p.site.Trino(ctx, "SELECT count(*) FROM lake."+p.site.Silver+".load_dedup")
+	if err != nil {
+		return err
+	}
+	return site.RowsOf([][]any{{p.load.records}}).Equal(got)
+}
+
+func (p *laneFixture) checkSilver(ctx context.Context, streams []*stream) error {
 	for _, s := range streams {
 		got, err := p.site.SilverTable(ctx, s.table.Name, s.table.Names())
 		if err == nil {
@@ -206,11 +224,7 @@ func (p *laneFixture) checkRows(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", s.table.Name, err)
 		}
 	}
-	got, err := p.site.Trino(ctx, "SELECT count(*) FROM lake."+p.site.Silver+".load_dedup")
-	if err != nil {
-		return err
-	}
-	return site.RowsOf([][]any{{p.load.records}}).Equal(got)
+	return nil
 }
 
 func withEntry(entries map[string]string, key, value string) map[string]string {

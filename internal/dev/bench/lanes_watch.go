@@ -17,6 +17,7 @@ import (
 // until the catalog shows it in silver.
 type hotWatch struct {
 	*laneFixture
+	watched unit
 	// pid is the bridge's, and length a window's.
 	pid    int
 	length time.Duration
@@ -44,9 +45,14 @@ func (a arrival) delays() []float64 {
 // during changes the hot table for as long as work takes, and returns when silver has it all.
 func (w *hotWatch) during(ctx context.Context, work func(context.Context) error) error {
 	var outcome kgo.FirstErrPromise
-	w.commit(ctx, w.hot, &outcome)
-	if err := errors.Join(outcome.Err(), w.await(ctx, w.hot)); err != nil {
+	w.commit(ctx, w.watched, &outcome)
+	if err := outcome.Err(); err != nil {
 		return err
+	}
+	for _, s := range w.watched.streams {
+		if err := w.await(ctx, s); err != nil {
+			return err
+		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	busy, rest := context.WithCancel(ctx)
@@ -58,7 +64,7 @@ func (w *hotWatch) during(ctx context.Context, work func(context.Context) error)
 	})
 	group.Go(func() error {
 		defer close(sent)
-		return w.change(busy, []*stream{w.hot}, 50*time.Millisecond, sent)
+		return w.change(busy, []unit{w.watched}, 50*time.Millisecond, sent)
 	})
 	group.Go(func() error { return w.receive(ctx, sent) })
 	return group.Wait()
@@ -69,7 +75,7 @@ func (w *hotWatch) receive(ctx context.Context, sent <-chan sentTransaction) err
 	for s := range sent {
 		if visible < s.through {
 			err := until(ctx, s.through, func() (_ int64, err error) {
-				visible, err = w.silverSeq(ctx, w.hot)
+				visible, err = w.visible(ctx, w.watched)
 				return visible, err
 			})
 			seen = time.Now()
@@ -117,7 +123,7 @@ func (w *hotWatch) report(name string) (all []float64, err error) {
 
 // p99During returns the 99th percentile of the hot table's delay while work runs, in seconds.
 func (p *laneFixture) p99During(ctx context.Context, work func(context.Context) error) (float64, error) {
-	w := &hotWatch{laneFixture: p}
+	w := &hotWatch{laneFixture: p, watched: lone(p.hot)}
 	if err := w.during(ctx, work); err != nil {
 		return 0, err
 	}
