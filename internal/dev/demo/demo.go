@@ -38,6 +38,7 @@ type Demo struct {
 	token    string
 	// expected holds each table's rows once the source has stopped changing.
 	expected map[*workload.Table]site.Rows
+	past     moment
 }
 
 // New returns a demo that writes its progress and findings to out.
@@ -64,6 +65,7 @@ func (d *Demo) Run(ctx context.Context) (err error) {
 		{"Change the source, and kill -9 lakegate in mid-stream", d.change},
 		{"Renumber order lines, so that each takes the key of the next", d.renumber},
 		{"Compare Track A, and silver through Trino, with the source", d.compareTracks},
+		{"Keep the group of orders as it was before the renumbering, and read that in Trino", d.cutAsOf},
 		{"Change rows behind Debezium's back, and find them with `lakegate verify`", d.findMissed},
 		{"Run `lakegate repair`, and compare again", d.repair},
 		{"Join silver to Track A through the gateway", d.join},
@@ -126,6 +128,7 @@ func (d *Demo) config() site.Map {
 	return site.Map{
 		"gateway":  site.Map{"listen": strings.TrimPrefix(d.gateway, "http://"), "trino": d.site.Stack.Trino, "auth": "token"},
 		"defaults": site.Map{"interval": "1s"},
+		"groups":   site.Map{group: site.Map{"tables": []string{members[0].Name, members[1].Name}}},
 		"catalogs": site.Map{"source": d.source.Catalog},
 		// The bridge would otherwise repair by itself what the commands are to show.
 		"source": site.Map{"unasked": "off"},
@@ -218,6 +221,9 @@ func kind(c workload.Change) string {
 // most keys get their new row before they lose the old one.
 func (d *Demo) renumber(ctx context.Context) error {
 	const statement = "UPDATE orders_tab SET line_no = line_no + 1 WHERE order_no < '*0000200'"
+	if err := d.remember(ctx); err != nil {
+		return err
+	}
 	conn, err := pgx.Connect(ctx, d.source.URL)
 	if err != nil {
 		return err

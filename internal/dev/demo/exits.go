@@ -71,24 +71,33 @@ func (d *Demo) query(ctx context.Context, atSource, inTrino string) error {
 	return want.Equal(site.RowsOf(rows))
 }
 
+// export sends the group at its latest complete cut, which comes a moment after the repair's proof.
 func (d *Demo) export(ctx context.Context) error {
-	export := append([]string{"export", "-c", d.site.Config(), "--to", d.site.ExportURL(), "--auth", "key"}, tableNames()...)
-	report, err := d.site.Lakegate(ctx, nil, export...)
-	if err != nil {
+	var report string
+	err := d.site.Await(ctx, func(ctx context.Context) (err error) {
+		report, err = d.exportOnce(ctx)
 		return err
-	}
+	})
 	d.say("%s", report)
+	return err
+}
+
+func (d *Demo) exportOnce(ctx context.Context) (report string, err error) {
+	export := append([]string{"export", "-c", d.site.Config(), "--to", d.site.ExportURL(), "--auth", "key"}, tableNames()...)
+	if report, err = d.site.Lakegate(ctx, nil, export...); err != nil {
+		return report, err
+	}
 	for _, t := range tables {
 		copied, err := d.analyst.Delta(ctx, t.Name, t.Names())
 		if err == nil {
 			err = d.expected[t].Equal(copied)
 		}
 		if err != nil {
-			return fmt.Errorf("the Delta copy of %s: %w", t.Name, err)
+			return report, fmt.Errorf("the Delta copy of %s: %w", t.Name, err)
 		}
-		d.say("%-20s %5d rows  source = Delta", t.Name, len(copied))
+		report += fmt.Sprintf("%-20s %5d rows  source = Delta\n", t.Name, len(copied))
 	}
-	return nil
+	return report, nil
 }
 
 func (d *Demo) showDelay(ctx context.Context) error {

@@ -36,6 +36,7 @@ Then try:
 
   lakegate lag
   lakegate doctor
+  lakegate cut list --all        # the states in which the group's tables agree
   psql "$SOURCE_URL" -c "UPDATE %[3]s.orders_tab SET rowstate = 'Closed'"    # shows everywhere within seconds
   lakegate query "SELECT rowstate, count(*) FROM %[4]s GROUP BY 1"
   lakegate verify                # every table against the source, with a report for an auditor
