@@ -10,11 +10,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"lakegate/internal/dev/stack"
+	"lakegate/internal/dev/workload"
 )
 
 //go:embed analyst.py
@@ -84,8 +87,29 @@ func (a *Analyst) Share(ctx context.Context, profile, table string, columns []st
 
 // Delta reads a table's copy under ExportURL with delta-rs.
 func (a *Analyst) Delta(ctx context.Context, table string, columns []string) (Rows, error) {
+	return a.ask(ctx, slices.Concat([]string{"delta"}, a.container(), []string{table}, columns)...)
+}
+
+// AtCut runs some queries one after another at a group's latest cut, and returns the rows of them all.
+func (a *Analyst) AtCut(ctx context.Context, url, token, group string, queries []string) (Rows, error) {
+	return a.ask(ctx, append([]string{"at_cut", url, token, group}, queries...)...)
+}
+
+// SharedTotals reads some tables of the books from a share, one after another, either at the first one's version or
+// without naming any. Each gives a row of a label, its name and its workload.Totals.
+func (a *Analyst) SharedTotals(ctx context.Context, profile string, oneVersion bool, tables []string) (Rows, error) {
+	return a.ask(ctx, append([]string{"shared_totals", profile, strconv.FormatBool(oneVersion)}, tables...)...)
+}
+
+// DeltaTotals returns such rows for each set of versions that an export has recorded since the last call, with labels
+// that rise. With no group, it reads the tables' latest versions.
+func (a *Analyst) DeltaTotals(ctx context.Context, group string, tables []string) (Rows, error) {
+	return a.ask(ctx, slices.Concat([]string{"delta_totals"}, a.container(), []string{workload.TotalsSQL, group}, tables)...)
+}
+
+func (a *Analyst) container() []string {
 	azure := a.site.Stack.Azure
-	return a.ask(ctx, append([]string{"delta", azure.Endpoint, azure.Account, azure.Key, "az://" + a.site.container() + "/" + table}, columns...)...)
+	return []string{azure.Endpoint, azure.Account, azure.Key, a.site.container()}
 }
 
 func (s *Site) container() string { return strings.ReplaceAll(s.Prefix, "_", "-") }

@@ -22,6 +22,11 @@ func Postgres(ctx context.Context, role stack.Role, query string) (Rows, error) 
 		return nil, err
 	}
 	defer conn.Close(ctx)
+	return Query(ctx, conn, query)
+}
+
+// Query is Postgres on a connection that is open.
+func Query(ctx context.Context, conn *pgx.Conn, query string) (Rows, error) {
 	result, _ := conn.Query(ctx, query) // CollectRows reports the error
 	values, err := pgx.CollectRows(result, func(row pgx.CollectableRow) ([]any, error) {
 		values, err := row.Values()
