@@ -5,6 +5,7 @@
 package books
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,7 +23,7 @@ import (
 
 var (
 	long      = flag.Bool("long", false, "make the large transaction a million rows, and test MySQL too")
-	largeRows = flag.Int("rows", 6000, "the rows of the large transaction, without -long")
+	largeRows = flag.Int("rows", 0, "the rows of the large transaction, instead of 6,000 or a million")
 	seed      = flag.Uint64("seed", 1, "chooses the clerks' transactions")
 	onTrino   = flag.String("trino", "", "the tables whose silver Trino builds, with commas between")
 	ungrouped = flag.Bool("ungrouped", false, "configure no group and read the tables as they stand, which must fail")
@@ -44,8 +45,9 @@ type source interface {
 func TestEveryReadIsAStateThatTheSourceHad(t *testing.T) {
 	sources := map[string]func(*run, []workload.Change) source{"PostgreSQL": newPostgres, "Oracle": newGenerator}
 	if *long {
-		sources["MySQL"], *largeRows = newMySQL, 1_000_000
+		sources["MySQL"], *largeRows = newMySQL, cmp.Or(*largeRows, 1_000_000)
 	}
+	*largeRows = cmp.Or(*largeRows, 6000)
 	for name, open := range sources {
 		t.Run(name, func(t *testing.T) {
 			if !*long {
