@@ -100,7 +100,7 @@ func (c *chooser) findDoubts(ctx context.Context, b *bridge.Bridge) error {
 	return nil
 }
 
-// doubtLosses names a gap or the like, unless it was noticed after the stream had passed the time, or settled before that.
+// doubtLosses names a gap or the like, unless it began after the stream had passed the time, or was settled before that.
 func (c *chooser) doubtLosses(trust change.Trust) {
 	touches := func(seq int64) bool { return c.passed == 0 || seq <= c.passed }
 	for _, d := range trust.Doubts {

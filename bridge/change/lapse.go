@@ -12,7 +12,7 @@ const maxLapses = 16
 // makes the present right, but not the past.
 type Lapse struct {
 	Cause Cause `json:"cause"`
-	// Seq is the first event after it was noticed. Until is when it was settled, or zero.
+	// Seq is the first event that may have come after it began. Until is when it was settled, or zero.
 	Seq   int64     `json:"seq"`
 	Until time.Time `json:"until,omitzero"`
 }
@@ -34,6 +34,15 @@ func (e *Evidence) openLapse(d Doubt) {
 	if len(e.Lapses) > maxLapses {
 		e.Lapses[1].Seq = e.Lapses[0].Seq
 		e.Lapses = e.Lapses[1:]
+	}
+}
+
+// DoubtSince is Doubt for a loss that may lie anywhere after the given event, and so before others that have been admitted.
+func (t *Table) DoubtSince(seq int64, cause Cause, detail string) {
+	t.Doubt(cause, detail)
+	if e, last := &t.evidence, len(t.evidence.Lapses)-1; e.inLapse() && e.Lapses[last].Seq > seq+1 {
+		e.Lapses = slices.Clone(e.Lapses)
+		e.Lapses[last].Seq = seq + 1
 	}
 }
 

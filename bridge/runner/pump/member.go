@@ -34,9 +34,9 @@ type member struct {
 	// changed is set once the step must commit the table.
 	changed bool
 	batches chan *change.Batch
-	// stored and revision are the sink's schema and evidence before the step.
-	stored   *change.Schema
-	revision int64
+	// stored, revision and seq are the sink's schema, evidence and last event before the step.
+	stored        *change.Schema
+	revision, seq int64
 	// result is the writer's until that has ended.
 	result Result
 }
@@ -44,6 +44,7 @@ type member struct {
 func (m *member) begin(always bool) {
 	schema, checkpoint := m.Pump.sink.Stored()
 	m.stored, m.revision, m.changed, m.result = schema, checkpoint.Evidence.Revision, always && m.Topic != nil, Result{}
+	m.seq = checkpoint.Seq
 	m.newBatch(0)
 }
 
@@ -96,7 +97,7 @@ func (s *Step) flush(m *member, drained bool) {
 // flushLast ends a member's step. Its checkpoint then includes every record that was consumed.
 func (s *Step) flushLast(m *member, proven bool) {
 	if lost := s.gate.Lost(m.index); lost != "" {
-		m.Pump.table.Doubt(change.CauseGap, lost)
+		m.Pump.table.DoubtSince(m.seq, change.CauseGap, lost)
 	}
 	m.Pump.table.SetWhole(s.gate.Stored(m.index))
 	s.flush(m, proven && !s.more && s.refusal == nil && !s.gate.Paused(m.index))

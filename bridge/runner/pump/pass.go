@@ -100,7 +100,7 @@ func (s *Step) peek(ctx context.Context, m *member, linger bool) (*change.Record
 	for ; ; linger = false {
 		record, err := m.Topic.Peek(ctx)
 		for _, doubt := range m.Topic.Doubts() {
-			p.table.Doubt(doubt.Cause, doubt.Detail)
+			p.table.DoubtSince(m.seq, doubt.Cause, doubt.Detail)
 			s.gate.Blind(m.index, time.Now())
 		}
 		if err != nil || record != nil {

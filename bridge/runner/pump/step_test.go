@@ -84,6 +84,7 @@ func TestEventsThatEveryPartitionHasPassedAreLost(t *testing.T) {
 		require.Len(t, s.doubts(), 1)
 		require.Equal(t, change.CauseGap, s.doubts()[0].Cause)
 		require.Contains(t, s.doubts()[0].Detail, "transaction 1000 had 1 events")
+		require.EqualValues(t, 1, s.sinks[1].checkpoint.Evidence.Lapses[0].Seq, "the loss precedes the events that showed it")
 	})
 }
 
