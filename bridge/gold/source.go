@@ -134,7 +134,7 @@ func (s *source) checkSince(ctx context.Context, before observation) error {
 		kept[ancestor.SnapshotID] = true
 	}
 	undone := func(other table.Snapshot) bool {
-		return other.SequenceNumber > before.view.State.Metadata.LastSequenceNumber() && !kept[other.SnapshotID]
+		return other.SequenceNumber > before.view.State.Metadata.LastSequenceNumber() && !kept[other.SnapshotID] && !commit.Detached(&other)
 	}
 	if after.view.UUID != before.view.UUID || slices.ContainsFunc(metadata.Snapshots(), undone) {
 		return fmt.Errorf("%s was rolled back or replaced while it was read", s.name)

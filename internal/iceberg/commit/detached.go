@@ -54,6 +54,11 @@ func (t *Table) Detach(ctx context.Context, base *snapshot.View, change Change) 
 	}
 }
 
+// Detached reports whether a snapshot is one of Detach's.
+func Detached(s *table.Snapshot) bool {
+	return s.Summary != nil && s.Summary.Properties[detachedKey] != ""
+}
+
 func (t *Table) tryDetach(ctx context.Context, base *snapshot.View, state lake.State, id int64, change Change) error {
 	on, lastField := base.In(state), base.State.Metadata.LastColumnID()
 	on.Schema = base.Schema

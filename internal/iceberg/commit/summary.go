@@ -26,7 +26,9 @@ func (a *attempt) summary() *table.Summary {
 			}
 		}
 	}
-	if a.table.Owned() && !a.detached && !a.onTopOfExternalChange() {
+	if a.detached {
+		properties[detachedKey] = "true"
+	} else if a.table.Owned() && !a.onTopOfExternalChange() {
 		properties[checkpointKey] = a.checkpoint
 	}
 	if !a.table.Owned() && a.change.Audit != nil {

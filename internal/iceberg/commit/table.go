@@ -51,6 +51,8 @@ const (
 	sequenceKey   = "lakegate.checkpoint-sequence"
 	// auditedKey is in the summary of lakegate's rewrites of other programs' tables.
 	auditedKey = "lakegate.audited"
+	// detachedKey is in the summary of a snapshot that was never on the main branch.
+	detachedKey = "lakegate.detached"
 )
 
 // Table is a table open for writing. Its one owner calls Commit, Reload and Rollback, never two at once.
