@@ -63,7 +63,11 @@ func Create(ctx context.Context, b *bridge.Bridge, r Request) (*cut.Cut, error) 
 		if err != nil {
 			return nil, err
 		}
-		return cuts.Keep(ctx, latest, r.Name, r.Expires)
+		kept, err := cuts.Keep(ctx, latest, r.Name, r.Expires)
+		if err != nil && !errors.Is(err, cut.ErrExists) && !errors.Is(err, cut.ErrTooMany) {
+			removeUnfinished(ctx, cuts, r.Name)
+		}
+		return kept, err
 	}
 	if err := cuts.Reserve(ctx, r.Name); err != nil {
 		return nil, err
@@ -102,11 +106,12 @@ func awaitSurvey(ctx context.Context, b *bridge.Bridge, cuts *cut.Cuts, r Reques
 	deadline := time.Now().Add(r.Wait)
 	for {
 		s, err := newSurvey(ctx, b, cuts, r.At)
+		if err == nil {
+			err = s.choose(ctx)
+		}
 		switch {
-		case err == nil:
-			return s, s.choose(ctx)
 		case !errors.Is(err, ErrNotYet):
-			return nil, err
+			return s, err
 		case r.At.After(deadline):
 			return nil, fmt.Errorf("%w, which is in the future. Ask again after it, or set a schedule under groups.%s.cuts", ErrNotYet, r.Group)
 		case time.Now().After(deadline):

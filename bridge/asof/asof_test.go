@@ -228,3 +228,21 @@ func TestARestoreOfTheSourceDoesNotMoveTheHorizon(t *testing.T) {
 	require.Equal(t, []string{"1|a", "2|c"}, s.rows(c, "line", "id", "v"))
 	require.Contains(t, c.Why(), "the source went back")
 }
+
+func TestANameThatOneTableRefusesStaysOnNoOther(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).twoYears()
+	cuttest.Step(t, s.lake, group, []lake.Name{s.Config.SilverName("head"), s.Config.SilverName("line")})
+	var failed atomic.Bool
+	s.faults.Fail(func(call laketest.Call) error {
+		if call.Kind == "commit" && !failed.Swap(true) {
+			return lake.ErrUnavailable
+		}
+		return nil
+	})
+	_, err := Create(t.Context(), s.Bridge, Request{Group: group, Name: "now"})
+	require.ErrorIs(t, err, lake.ErrUnavailable)
+	for _, table := range tables {
+		require.Nil(t, s.silver(table).State.Metadata.SnapshotByName("now"))
+	}
+}

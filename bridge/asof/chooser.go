@@ -74,6 +74,8 @@ type chooser struct {
 	// passed is the Seq of the first change beyond the horizon, or 0. newest is the latest change that counts.
 	passed int64
 	newest change.Point
+	// lastChange is the Seq of the last change that counts, of those that came in their partition's order.
+	lastChange int64
 	// snapshot is the position of the last full snapshot. readChosen tells whether the last read of any kind counts.
 	snapshot                   change.Position
 	snapshotChosen, readChosen bool
@@ -136,6 +138,9 @@ func (c *chooser) changeCounts(e *change.Event, p *partition) bool {
 	if p.passed == 0 && !p.undated.IsEmpty() {
 		c.chosen.Or(&p.undated)
 		p.undated.Clear()
+	}
+	if !e.Late() {
+		c.lastChange = e.Seq
 	}
 	if e.Time >= c.newest.Time {
 		c.newest = e.Point

@@ -137,3 +137,19 @@ func TestATimeWithinALoadIsRefused(t *testing.T) {
 	require.ErrorIs(t, err, ErrUnknowable)
 	require.ErrorContains(t, err, "head was being loaded")
 }
+
+func TestATransactionThatOnlyOneLogHasIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	for _, table := range tables {
+		s.apply(table, snapshotOf(-9, `"v":"a"`, `"v":"b"`)...)
+	}
+	// Another table's commit has passed the time. The next one is dated earlier, and its step is half committed.
+	s.pass(second(1))
+	s.apply("head", event("u", -1, 1, `"v":"old"`))
+	_, err := s.before("close", midnight)
+	require.ErrorIs(t, err, ErrNotYet)
+
+	s.apply("line", event("u", -1, 1, `"v":"old"`))
+	require.Equal(t, []string{"1|old", "2|b"}, s.rows(s.close(), "line", "id", "v"))
+}

@@ -19,6 +19,9 @@ type survey struct {
 	group   string
 	horizon change.Horizon
 	members []*chooser
+	// level has each member's last event at the commit that has passed the time, if that may be of no member. No log then
+	// shows it, and a transaction after it may be dated earlier, and be in some logs only.
+	level map[string]int64
 	// doubts are those about the group as a whole.
 	doubts []string
 }
@@ -63,9 +66,12 @@ func (s *survey) prove(passed progress.Passed, cuts []*cut.Cut, at time.Time) er
 		reached = passed.Time
 	}
 	var doubtful *cut.Cut
+	stepped := false
 	for _, c := range cuts {
 		switch lacks := func(m *chooser) bool { return !c.Has(s.bridge.Config.SilverName(m.table.Name)) }; {
 		case c.Kind != cut.Step || slices.ContainsFunc(s.members, lacks):
+		case c.Complete() && c.Time.After(at):
+			stepped = true
 		case c.Complete() && c.Time.After(reached):
 			reached = c.Time
 		case c.Time.After(at) && doubtful == nil:
@@ -74,7 +80,10 @@ func (s *survey) prove(passed progress.Passed, cuts []*cut.Cut, at time.Time) er
 	}
 	const remedy = "Check lakegate lag. A quiet group needs the connector's transaction metadata and its heartbeat table"
 	switch {
+	case stepped:
+		return nil
 	case reached.After(at):
+		s.level = passed.Seqs
 		return nil
 	case doubtful != nil:
 		s.doubts = append(s.doubts, "nothing proves that the group has every change up to that time: "+doubtful.Why())
@@ -100,6 +109,9 @@ func (s *survey) choose(ctx context.Context) error {
 	for _, m := range s.members {
 		if err := s.each(ctx, m.log, 0, m.take); err != nil {
 			return err
+		}
+		if seq, limited := s.level[m.table.Name]; limited && m.lastChange > seq {
+			return fmt.Errorf("%w: %s has a change from before it that the other tables aren't yet known to have. Check lakegate lag", ErrNotYet, m.table.Name)
 		}
 		if err := m.refusal(); err != nil {
 			return err
