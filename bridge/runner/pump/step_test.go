@@ -79,6 +79,7 @@ func TestEventsThatEveryPartitionHasPassedAreLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t, script([]int{1, 2}, []row{{}, {table: 1, dropped: true}}, []row{{table: 1}, {table: 1, partition: 1}}), true)
 		s.absent[2] = true
+		time.Sleep(time.Minute) // One step then reads both transactions.
 		s.finish()
 		require.Empty(t, s.sinks[0].checkpoint.Evidence.Doubts)
 		require.Len(t, s.doubts(), 1)
