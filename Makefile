@@ -8,7 +8,7 @@ GO_TEST := GOGC=400 go test -exec 'env -u GOGC' -vet=off -count=1 -timeout=20m
 # The tag keeps Pebble on the zstd that the released binary has. With cgo it would compile a C library instead.
 RACE := -race -tags pebblegozstd
 
-.PHONY: help build demo test-quick test test-go test-python test-system race race-compile fuzz lint lint-go lint-python lint-shell bench soak release stack prepare servers need-go need-conda need-system
+.PHONY: help build demo test-quick test test-go test-python test-system race fuzz lint lint-go lint-python lint-shell bench soak release stack prepare servers need-go need-conda need-system
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -45,10 +45,6 @@ test-system: need-system prepare ## run the tests that need Chromium, promtool, 
 # The CLI's tests start many processes, and each would sleep for a second before it exits.
 race: need-go ## run the quick tests under the race detector, which needs a C compiler; PACKAGES=./bridge/... picks
 	CGO_ENABLED=1 GORACE="halt_on_error=1 atexit_sleep_ms=0" $(GO_TEST) $(RACE) $(or $(PACKAGES),./...)
-
-# This fills Go's build cache for `make race`, and runs nothing.
-race-compile: need-go
-	CGO_ENABLED=1 go list -export -test $(RACE) $(or $(PACKAGES),./...) >/dev/null
 
 # A count, since before Go 1.27 a time's end may be reported as a failure (go.dev/issue/75804). Minimizing would take most of the run.
 fuzz: need-go ## give each fuzz target 300,000 inputs, or FOR=1000x or FOR=10m
