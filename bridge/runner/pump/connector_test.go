@@ -66,6 +66,9 @@ type crash struct {
 }
 
 type world struct {
+	// endsLost is the gap that a reader of the transaction topic reports.
+	endsLost error
+
 	random       *rand.Rand
 	dialect      dialect
 	metadata     bool

@@ -103,6 +103,9 @@ func (s *Step) openEnds(ctx context.Context) (err error) {
 	}
 	s.ends = ends
 	s.gate.Opened(ends.Cursor())
+	if ends.Gap() != nil {
+		s.gate.Doubt("Kafka has dropped unread records of the transaction topic, so earlier transactions can't be checked")
+	}
 	_, err = s.readEnds(ctx)
 	return err
 }

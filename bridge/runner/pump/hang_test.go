@@ -3,6 +3,7 @@ package pump_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -124,5 +125,18 @@ func TestAGroupIsUnprovenUntilItHasReachedALoadedMember(t *testing.T) {
 		require.Contains(t, s.last.Unproven, "t1")
 		s.finish()
 		require.Empty(t, s.last.Unproven)
+	})
+}
+
+func TestAGroupIsUnprovenAfterItsENDsWereLost(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := script([]int{1, 1}, singles(2)...)
+		w.endsLost = io.ErrUnexpectedEOF
+		s := newSite(t, w, true)
+		time.Sleep(time.Minute)
+		require.NoError(t, s.run())
+		require.Equal(t, 2, s.whole())
+		require.Contains(t, s.last.Unproven, "dropped unread records")
 	})
 }

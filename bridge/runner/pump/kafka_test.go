@@ -119,4 +119,5 @@ func (r *endReader) Next(context.Context) (*txlog.End, error) {
 }
 
 func (r *endReader) Cursor() change.Cursor { return change.Cursor{Next: map[int32]int64{0: r.next}} }
+func (r *endReader) Gap() error            { return r.world.endsLost }
 func (r *endReader) Close()                {}

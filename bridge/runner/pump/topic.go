@@ -34,6 +34,8 @@ type Ends interface {
 	// Next returns nil if there is no further END now.
 	Next(ctx context.Context) (*txlog.End, error)
 	Cursor() change.Cursor
+	// Gap says why ENDs may be missing before the first, or is nil.
+	Gap() error
 	Close()
 }
 
