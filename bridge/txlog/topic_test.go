@@ -102,7 +102,7 @@ func series(first, last int) (all []string) {
 	return all
 }
 
-func ago(hours time.Duration) time.Time { return time.Now().Add(-hours * time.Hour) }
+func ago(hours int) time.Time { return time.Now().Add(-time.Duration(hours) * time.Hour) }
 
 func TestAReopenedReaderKnowsWhatARestartRepeats(t *testing.T) {
 	c := newConnector(t, 1)

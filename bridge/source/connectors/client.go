@@ -75,7 +75,7 @@ func (c *Client) Withheld(ctx context.Context, table change.Origin, columns []st
 	}
 	listed, err := c.list(ctx)
 	if err != nil {
-		return Withheld{}, fmt.Errorf("Kafka Connect at %s didn't say what the connectors mask or leave out, so the source isn't read: %w.\n"+ //nolint:staticcheck // a name
+		return Withheld{}, fmt.Errorf("Kafka Connect at %s didn't say what the connectors mask or leave out, so the source isn't read: %w.\n"+
 			"Check source.connect. If the connectors keep nothing back, you may remove it", c.config.URL, err)
 	}
 	return withheld(capturing(listed, table, c.follows), table, columns)
