@@ -112,7 +112,7 @@ func (p *laneFixture) newStream(ctx context.Context, name string, seed, rows int
 		for _, c := range s.source.Fill(&table, min(5000, rows-int(s.records))) {
 			read = append(read, c.After)
 		}
-		err = p.send(ctx, s, snapshots.Snapshot(&table, read))
+		err = p.send(ctx, s, snapshots.SnapshotPart(&table, read, s.records == 0, int(s.records)+len(read) == rows))
 		if !changes {
 			s.source.Truncate(&table)
 		}

@@ -17,7 +17,8 @@ import (
 // Only this process holds the other end of that pipe, so however it dies, kill -9 included, the group dies too.
 const watchdog = `(read -r _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" 3<&-`
 
-const awaitLimit = 5 * time.Minute
+// AwaitLimit is how long Await tries. A long test raises it before it starts anything.
+var AwaitLimit = 5 * time.Minute
 
 // A Process is a child that, with all its own children, never outlives this process.
 type Process struct {
@@ -102,7 +103,7 @@ func (p *Process) Wait(ctx context.Context) error {
 
 // Await calls ready until it succeeds. It gives up if the program ends, or after five minutes.
 func (p *Process) Await(ctx context.Context, ready func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, awaitLimit)
+	limited, cancel := context.WithTimeout(ctx, AwaitLimit)
 	defer cancel()
 	var err error
 	for {
@@ -120,7 +121,7 @@ func (p *Process) Await(ctx context.Context, ready func(context.Context) error) 
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			return fmt.Errorf("gave up on %s after %s: %w\n%s", p.name, awaitLimit, err, p.Tail())
+			return fmt.Errorf("gave up on %s after %s: %w\n%s", p.name, AwaitLimit, err, p.Tail())
 		case <-time.After(250 * time.Millisecond):
 		}
 	}

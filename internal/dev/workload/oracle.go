@@ -44,7 +44,19 @@ func (o *Oracle) Topic(t *Table) string {
 
 // Snapshot returns the reads of an initial snapshot, which has an SCN and no commit.
 func (o *Oracle) Snapshot(t *Table, rows []Row) []*kgo.Record {
-	return o.reads(t, rows, instant{o.commitSCN(), o.now()}, "first_in_data_collection", "last_in_data_collection")
+	return o.SnapshotPart(t, rows, true, true)
+}
+
+// SnapshotPart returns some of a snapshot's reads, which may be its first or its last.
+func (o *Oracle) SnapshotPart(t *Table, rows []Row, begins, ends bool) []*kgo.Record {
+	first, last := "true", "true"
+	if begins {
+		first = "first_in_data_collection"
+	}
+	if ends {
+		last = "last_in_data_collection"
+	}
+	return o.reads(t, rows, instant{o.commitSCN(), o.now()}, first, last)
 }
 
 func (o *Oracle) reads(t *Table, rows []Row, asOf instant, first, last string) []*kgo.Record {

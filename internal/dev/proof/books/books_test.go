@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"lakegate/internal/dev/stack"
 	"lakegate/internal/dev/workload"
 )
 
@@ -46,6 +47,7 @@ func TestEveryReadIsAStateThatTheSourceHad(t *testing.T) {
 	sources := map[string]func(*run, []workload.Change) source{"PostgreSQL": newPostgres, "Oracle": newGenerator}
 	if *long {
 		sources["MySQL"], *largeRows = newMySQL, cmp.Or(*largeRows, 1_000_000)
+		stack.AwaitLimit = 20 * time.Minute // a killed connector sends the large transaction again
 	}
 	*largeRows = cmp.Or(*largeRows, 6000)
 	for name, open := range sources {
