@@ -207,7 +207,7 @@ func (s *catalogSite) leaveLocks(metastore *stacktest.Catalog) {
 
 // maintain compacts and exports the bridge's table, and one of Trino's.
 func (s *catalogSite) maintain() {
-	s.runDoctor(s.config).healthy()
+	s.runDoctor(s.config).apartFrom("kafka/transactions", "have no transaction metadata").healthy()
 	require.NoError(s, s.bridge.Signal(os.Interrupt))
 	require.NoError(s, s.bridge.Wait(s.Context()))
 	s.exec("CREATE TABLE silver.nations WITH (partitioning = ARRAY['regionkey']) AS SELECT nationkey, regionkey FROM tpch.tiny.nation")

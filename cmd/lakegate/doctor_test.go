@@ -67,6 +67,14 @@ func (d findings) has(status doctor.Status, check, text string) findings {
 	return d
 }
 
+// apartFrom requires a warning, and leaves it out of the count.
+func (d findings) apartFrom(check, text string) findings {
+	d.t.Helper()
+	d.has(doctor.Warning, check, text)
+	d.Warnings--
+	return d
+}
+
 // healthy allows the warning that there is no source.
 func (d findings) healthy() findings {
 	d.t.Helper()

@@ -106,7 +106,6 @@ const envHeader = `# The values of the references in lakegate.yaml and the catal
 var defaultValues = map[string]string{
 	"LAKEGATE_CATALOG_URL":        "jdbc:postgresql://localhost:5432/iceberg",
 	"LAKEGATE_CATALOG_USER":       "iceberg",
-	"LAKEGATE_CONNECT_URL":        "http://localhost:8083",
 	"LAKEGATE_METASTORE_URI":      "thrift://localhost:9083",
 	"LAKEGATE_REST_URI":           "http://localhost:8181",
 	"LAKEGATE_WAREHOUSE":          "s3://lake/warehouse",

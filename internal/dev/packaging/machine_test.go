@@ -69,6 +69,7 @@ func newFixture(t *testing.T) *fixture {
 	p.config = map[string]site.Map{
 		"kafka":      {"brokers": []string{d.Kafka}, "topics": s.Prefix + `\..*`, "group": s.Prefix},
 		"catalogs":   {"source": nil}, // No database made these events.
+		"source":     {"connect": nil},
 		"namespaces": {"bronze": s.Bronze, "silver": s.Silver},
 		"track_a":    {"schema": s.Schema},
 		"gateway":    {"trino": d.Trino},

@@ -124,5 +124,6 @@ fill_in() {
 	for name in $names; do echo "$name='${!name}'"; done >lakegate.env
 	for name in $names; do unset "$name"; done
 	sed -i -e "s/^kafka:/&\n  group: $OWN/" -e "s/127.0.0.1:8470/$LISTEN/" lakegate.yaml
+	sed -i '/^source:$/,/url:/d' lakegate.yaml # no Kafka Connect has made these events
 	echo "namespaces: {bronze: $BRONZE, silver: $SILVER}" >>lakegate.yaml
 }
