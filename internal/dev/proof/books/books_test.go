@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	long      = flag.Bool("long", false, "make the large transaction a million rows, and test MySQL too")
+	long      = flag.Bool("long", false, "make the large transaction a million rows, and test the Oracle generator and MySQL too")
 	largeRows = flag.Int("rows", 0, "the rows of the large transaction, instead of 6,000 or a million")
 	seed      = flag.Uint64("seed", 1, "chooses the clerks' transactions")
 	onTrino   = flag.String("trino", "", "the tables whose silver Trino builds, with commas between")
@@ -44,17 +44,14 @@ type source interface {
 }
 
 func TestEveryReadIsAStateThatTheSourceHad(t *testing.T) {
-	sources := map[string]func(*run, []workload.Change) source{"PostgreSQL": newPostgres, "Oracle": newGenerator}
+	sources := map[string]func(*run, []workload.Change) source{"PostgreSQL": newPostgres}
 	if *long {
-		sources["MySQL"], *largeRows = newMySQL, cmp.Or(*largeRows, 1_000_000)
+		sources["Oracle"], sources["MySQL"], *largeRows = newGenerator, newMySQL, cmp.Or(*largeRows, 1_000_000)
 		stack.AwaitLimit = 20 * time.Minute // a killed connector sends the large transaction again
 	}
 	*largeRows = cmp.Or(*largeRows, 6000)
 	for name, open := range sources {
 		t.Run(name, func(t *testing.T) {
-			if !*long {
-				t.Parallel()
-			}
 			r := newRun(t, open)
 			r.post(10)
 			r.restart()

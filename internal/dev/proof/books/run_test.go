@@ -69,10 +69,11 @@ type run struct {
 func newSite(t *testing.T, name string) *site.Site {
 	s, err := site.New(stacktest.Get(t), stacktest.Binary(t), site.Unique())
 	require.NoError(t, err)
+	artifacts := t.ArtifactDir() // before the cleanup, which must run while the folder is there
 	t.Cleanup(func() {
 		for file, path := range map[string]string{".log": s.Log(), "-connect.log": filepath.Join(s.Dir, "connect", "server.log")} {
 			if log, err := os.ReadFile(path); err == nil {
-				assert.NoError(t, os.WriteFile(filepath.Join(t.ArtifactDir(), name+file), log, 0o644))
+				assert.NoError(t, os.WriteFile(filepath.Join(artifacts, name+file), log, 0o644))
 			}
 		}
 		require.NoError(t, s.Close())
