@@ -84,10 +84,7 @@ func retyped(column delta.Field, schema *iceberg.Schema) bool {
 // gainsDefault reports whether a column has come with a value for the rows that were sent before it, as format 3 allows.
 func gainsDefault(old []delta.Field, schema *iceberg.Schema) bool {
 	return len(old) > 0 && slices.ContainsFunc(schema.Fields(), func(field iceberg.NestedField) bool {
-		return field.InitialDefault != nil && !slices.ContainsFunc(old, func(column delta.Field) bool {
-			shown, _ := sourceField(column, schema)
-			return shown.ID == field.ID
-		})
+		return field.InitialDefault != nil && !Shows(old, field)
 	})
 }
 
