@@ -14,7 +14,7 @@ import (
 	"lakegate/internal/app/doctor"
 )
 
-// sentTransactions is a connector's topic for one table, and its transaction topic, with three transactions of a minute's age.
+// sentTransactions is a connector's topic for one table, and its transaction topic, with three transactions.
 type sentTransactions struct {
 	// partitions is 0 if there is no transaction topic.
 	partitions           int32
@@ -22,7 +22,7 @@ type sentTransactions struct {
 	noMetadata, filtered bool
 }
 
-func (s sentTransactions) create(t *testing.T, client *kgo.Client, prefix string) {
+func (s sentTransactions) create(t *testing.T, client *kgo.Client, prefix string, at time.Time) {
 	admin, table, log := kadm.NewClient(client), prefix+".erp.line", prefix+".transaction"
 	_, err := admin.CreateTopic(t.Context(), 1, 1, s.table, table)
 	require.NoError(t, err)
@@ -33,7 +33,6 @@ func (s sentTransactions) create(t *testing.T, client *kgo.Client, prefix string
 	var records []*kgo.Record
 	add := func(topic, format string, args ...any) {
 		if topic == table || s.partitions > 0 {
-			at := time.Now().Add(-time.Minute)
 			records = append(records, &kgo.Record{Topic: topic, Key: fmt.Append(nil, len(records)), Value: fmt.Appendf(nil, format, args...), Timestamp: at})
 		}
 	}
@@ -56,12 +55,14 @@ func kafkaTransactions(t *testing.T, client *kgo.Client, address, secured string
 	const check, group = "kafka/transactions", "groups: {books: {tables: [line]}}"
 	compact := map[string]*string{"cleanup.policy": new("compact"), "delete.retention.ms": new("604800000")}
 	kept := func(millis string) map[string]*string { return map[string]*string{"retention.ms": &millis} }
+	// All have one time, since one connector's table is checked against another's transaction topic.
+	at := time.Now().Add(-time.Minute)
 	for prefix, sent := range map[string]sentTransactions{
 		"good": {partitions: 1}, "off": {noMetadata: true}, "flat": {partitions: 1, noMetadata: true}, "renamed": {}, "split": {partitions: 3},
 		"brief": {partitions: 1, table: kept("604800000"), log: kept("172800000")}, "filtered": {partitions: 1, filtered: true},
 		"compacted": {partitions: 1, table: compact, log: compact},
 	} {
-		sent.create(t, client, prefix)
+		sent.create(t, client, prefix, at)
 	}
 	w := newStackWorkdir(t)
 	runDoctor := func(prefixes, more string) findings {
