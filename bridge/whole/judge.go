@@ -135,6 +135,10 @@ func (g *Gate) Judge(h *Head) Verdict {
 		if h.Message != nil && h.Message.Op == change.Tombstone && p.deleted {
 			return Take
 		}
+		if earlier := m.overtakenBy(h); earlier != nil {
+			p.progress, p.head, p.headCommit = held, earlier.head, earlier.headCommit
+			return Hold
+		}
 		return g.spend(p, h)
 	}
 	h.commit = change.Commit{ID: h.Message.Tx.ID, Position: h.Message.Position, Time: h.Message.Time, Sent: h.Sent}
@@ -158,6 +162,20 @@ func (g *Gate) Judge(h *Head) Verdict {
 		return Take
 	}
 	return Young
+}
+
+// overtakenBy returns a partition that is held at an earlier record, if the head is one that bears on the keys of all
+// partitions: a truncate, or a read of a full snapshot, whose end may delete the rows that it hasn't named.
+func (m *member) overtakenBy(h *Head) *partition {
+	if h.Message == nil || h.Message.Op != change.Truncate && h.Message.Marker == 0 {
+		return nil
+	}
+	for i := range m.partitions {
+		if p := &m.partitions[i]; p.progress == held && p.headCommit.Sent < h.Sent {
+			return p
+		}
+	}
+	return nil
 }
 
 // spend lets a closing step read what it doesn't need only as far as it was told to, since a snapshot may be endless.

@@ -59,6 +59,29 @@ func TestAStalledPartitionIsNamedAndWaitedForWithoutAWorker(t *testing.T) {
 	})
 }
 
+func TestNeitherATruncateNorASnapshotOvertakesAHeldPartition(t *testing.T) {
+	for op, text := range map[change.Op]string{
+		change.Truncate: `{"op":"t","source":{"schema":"app","table":"t0"}}`,
+		change.Read:     `{"op":"r","after":{"id":4,"pin":1},"source":{"schema":"app","table":"t0","snapshot":"last"}}`,
+	} {
+		t.Run(string(op), func(t *testing.T) {
+			aloneAndGrouped(t, func(t *testing.T, group bool) {
+				w := script([]int{3}, []row{{}}, []row{{}, {partition: 1}}, []row{{partition: 2, text: text}})
+				w.transactions[2].noEnd = true
+				w.stalls = []stall{{lane: lane{0, 1}, from: time.Now(), to: after(20 * time.Second)}}
+				s := newSite(t, w, group)
+				s.absent[4] = true
+				s.runUntil(after(15 * time.Second))
+				require.Equal(t, 1, s.rollbacks)
+				require.Len(t, s.sinks[0].events, 1)
+				s.finish()
+				require.Len(t, s.sinks[0].events, 4)
+				require.Equal(t, op, s.sinks[0].events[3].Op)
+			})
+		})
+	}
+}
+
 func TestAQuietMemberHoldsNobodyBackAndAStalledOneIsNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := script([]int{1, 1, 3}, []row{{}}, []row{{table: 3}}, []row{{table: 1}})
