@@ -63,7 +63,7 @@ func (Local) Create(ctx context.Context, location string) (lake.Upload, error) {
 	if err != nil {
 		return nil, localError(err)
 	}
-	return &localUpload{file: file}, nil
+	return &localUpload{ctx: ctx, file: file}, nil
 }
 
 func (Local) Remove(_ context.Context, location string) error {
@@ -100,6 +100,7 @@ func (Local) List(ctx context.Context, folder string, visit func(lake.Object) er
 }
 
 type localUpload struct {
+	ctx    context.Context
 	file   *os.File
 	closed bool
 }
@@ -111,7 +112,7 @@ func (u *localUpload) Write(data []byte) (int, error) {
 
 // Close syncs the file and its name, so that after a power cut the catalog never points at a file that isn't there.
 func (u *localUpload) Close() error {
-	err := errors.Join(u.file.Sync(), u.file.Close(), atomicfile.Sync(filepath.Dir(u.file.Name())))
+	err := errors.Join(u.ctx.Err(), u.file.Sync(), u.file.Close(), atomicfile.Sync(filepath.Dir(u.file.Name())))
 	u.closed = err == nil
 	return localError(err)
 }

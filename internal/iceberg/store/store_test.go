@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"io"
 	"io/fs"
@@ -34,6 +35,13 @@ func contract(t *testing.T, opened *lake.Lake, name lake.Name) {
 		}
 		upload.Abort()
 	}
+	brief, cancel := context.WithCancel(ctx)
+	outlived, err := files.Create(brief, path+"-outlived")
+	cancel()
+	require.NoError(t, err)
+	require.ErrorIs(t, outlived.Close(), context.Canceled)
+	outlived.Abort()
+
 	var listed []string
 	require.NoError(t, files.List(ctx, folder, func(object lake.Object) error {
 		require.EqualValues(t, len(content), object.Size)
