@@ -9,7 +9,7 @@ import (
 	"lakegate/bridge/tracka"
 )
 
-// BackfillCursor names the cursor of a Track A that is still being filled from bronze. Its ID is bronze's UUID.
+// BackfillCursor names the cursor of a Track A that is still being filled from bronze. Its ID is bronze's lineage.
 const BackfillCursor = "(bronze)"
 
 // OpenBronze opens a table's bronze, which need not exist yet.

@@ -64,6 +64,16 @@ func ReadIceberg(path string) (Iceberg, error) {
 	return catalog, f.err()
 }
 
+// ReadS3 reads only the s3.* keys of a file.
+func ReadS3(path string) (S3, error) {
+	f, err := readFile(path)
+	if err != nil {
+		return S3{}, err
+	}
+	s3 := f.s3()
+	return s3, f.err()
+}
+
 func (f *file) iceberg() (catalog Iceberg) {
 	if !f.expect("connector.name", "iceberg", "name the file of Trino's Iceberg catalog here") {
 		return catalog

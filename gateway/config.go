@@ -100,8 +100,11 @@ func (c Config) authMode() access.Mode {
 
 // OpenAudit opens the gateway's audit log.
 func (c Config) OpenAudit(dataDir string) (*audit.Log, error) {
-	return audit.Open(filepath.Join(dataDir, "gateway", "audit"), c.AuditDays, int64(c.AuditBytes))
+	return audit.Open(AuditDir(dataDir), c.AuditDays, int64(c.AuditBytes))
 }
+
+// AuditDir holds the audit log.
+func AuditDir(dataDir string) string { return filepath.Join(dataDir, "gateway", "audit") }
 
 // DrainDir holds the marker files of the clusters that are draining.
 func DrainDir(dataDir string) string { return filepath.Join(dataDir, "gateway", "draining") }

@@ -13,7 +13,7 @@ import (
 func (r *run) fingerprint() string {
 	text := fmt.Sprint(r.layout.fingerprint(), " ", r.tracks[0].checkpoint.Evidence.Atomic)
 	if log := r.tracks[0].log; log != nil {
-		text += " " + log.UUID()
+		text += " " + log.View().Lineage()
 	}
 	for _, s := range r.sides {
 		text += fmt.Sprintf(" %q", s.name)

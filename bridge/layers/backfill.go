@@ -15,7 +15,7 @@ import (
 func Backfill(ctx context.Context, source *bronze.Writer, target *tracka.Writer, batchBytes int, committed func(change.Counts)) error {
 	log := source.Log()
 	_, stored := target.Stored()
-	checkpoint := change.Checkpoint{Seq: stored.Seq, Evidence: log.Evidence, Cursors: map[string]change.Cursor{bridge.BackfillCursor: {ID: log.UUID()}}}
+	checkpoint := change.Checkpoint{Seq: stored.Seq, Evidence: log.Evidence, Cursors: map[string]change.Cursor{bridge.BackfillCursor: {ID: log.View().Lineage()}}}
 	var counts change.Counts
 	store := func(batch change.Batch) error {
 		counts.Events, counts.Quarantined = counts.Events+int64(len(batch.Events)), counts.Quarantined+int64(len(batch.Bad))

@@ -70,8 +70,8 @@ func (f backfill) run(ctx context.Context) error {
 		return nil
 	}
 	switch log := source.Log(); {
-	case begun && (log == nil || log.UUID() != cursor.ID || log.Seq < stored.Seq):
-		return change.Stopf("Track A was being filled from a bronze table that has been dropped or rolled back. To start afresh, drop its table in PostgreSQL")
+	case begun && (log == nil || log.View().Lineage() != cursor.ID || log.Seq < stored.Seq):
+		return change.Stopf("Track A was being filled from a bronze table that has been restored, dropped or rolled back. To start afresh, drop its table in PostgreSQL")
 	case log == nil || log.Seq == 0:
 		return nil
 	case log.Schema.KeyColumns() == nil:

@@ -41,7 +41,7 @@ func fileIDs(files []*snapshot.File) []uint64 {
 }
 
 func (w *Writer) newIndexCheckpoint(log *bronze.Log) *indexCheckpoint {
-	s := &indexCheckpoint{Format: change.Format, Table: w.table.View().UUID, Bronze: log.UUID()}
+	s := &indexCheckpoint{Format: change.Format, Table: w.table.View().Lineage(), Bronze: log.View().Lineage()}
 	for _, c := range log.Schema.KeyOnly() {
 		s.Key += c.Type.Kind.String() + " " // a key's encoding depends on these
 	}

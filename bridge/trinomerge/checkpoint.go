@@ -19,6 +19,8 @@ type checkpoint struct {
 	// Summarized is unset in the native engine's checkpoint, which has only the summary's Seq and State. A summary in an
 	// earlier format is ignored.
 	Summarized bool `json:"outlined,omitempty"`
+	// Restored is bronze's lake.RestoredProperty. Only a view needs it, since its checkpoint is kept outside the lake.
+	Restored string `json:"restored,omitempty"`
 	summary
 }
 

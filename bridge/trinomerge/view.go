@@ -52,8 +52,8 @@ func (v *View) Reset() { v.stored, v.rows, v.reset = checkpoint{}, "", true }
 
 // Advance reads the keys of bronze's new events, and defines the view again if need be.
 func (v *View) Advance(ctx context.Context, log *bronze.Log) (silver.Result, error) {
-	if v.stored.within(log, v.name) != nil {
-		v.stored = checkpoint{}
+	if restored := log.View().Properties[lake.RestoredProperty]; v.stored.within(log, v.name) != nil || v.stored.Restored != restored {
+		v.stored = checkpoint{Restored: restored}
 	}
 	scan, err := v.stored.scan(ctx, log, log.Seq, v.Yield)
 	if err != nil {

@@ -56,6 +56,9 @@ type Tokens struct {
 // if the tokens file is lost. Neither need exist.
 func NewTokens(path, marker string) *Tokens { return &Tokens{path: path, marker: marker} }
 
+// Paths are those that NewTokens took.
+func (t *Tokens) Paths() (path, marker string) { return t.path, t.marker }
+
 // A secret has 260 random bits, so a fast hash is as safe as a slow one.
 func hash(secret string) string {
 	sum := sha256.Sum256([]byte(secret))

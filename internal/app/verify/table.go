@@ -184,7 +184,7 @@ func (t *Table) tryCompare(ctx context.Context, a *tracka.Pinned, silver *snapsh
 	_, s.logCheckpoint = w.Stored()
 	source, backfilling := a.Checkpoint.Cursors[bridge.BackfillCursor]
 	s.backfilling = backfilling
-	if backfilling && source.ID != s.log.UUID() {
+	if backfilling && source.ID != s.log.View().Lineage() {
 		return result, fmt.Errorf("%w: Track A was being filled from another bronze", errNotYet)
 	}
 	compareWith := func(silver *snapshot.View) (Result, error) {

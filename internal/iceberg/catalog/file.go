@@ -118,6 +118,17 @@ func (c *fileCatalog) Create(ctx context.Context, name lake.Name, schema *iceber
 	return c.publish(ctx, name, metadata, 0, lake.ErrTableExists, func(to lake.State) (bool, error) { return c.insert(ctx, name, to) })
 }
 
+func (c *fileCatalog) Register(ctx context.Context, name lake.Name, state lake.State) error {
+	if _, err := c.namespaceFolder(ctx, name.Namespace); err != nil {
+		return err
+	}
+	inserted, err := c.insert(ctx, name, state)
+	if err == nil && !inserted {
+		return fmt.Errorf("%s: %w", name, lake.ErrTableExists)
+	}
+	return err
+}
+
 func (c *fileCatalog) Commit(ctx context.Context, name lake.Name, base lake.State, updates []table.Update) (lake.State, error) {
 	metadata, err := table.UpdateTableMetadata(base.Metadata, updates, base.Location)
 	if err != nil {

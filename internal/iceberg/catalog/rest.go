@@ -279,6 +279,18 @@ func (c *restCatalog) create(ctx context.Context, name lake.Name, request any) (
 	return created.state(name)
 }
 
+func (c *restCatalog) Register(ctx context.Context, name lake.Name, state lake.State) error {
+	if _, err := c.namespaceFolder(ctx, name.Namespace); err != nil {
+		return err
+	}
+	body := map[string]any{"name": name.Table, "metadata-location": state.Location}
+	err := c.do(ctx, restRequest{method: http.MethodPost, path: c.namespacePath(name.Namespace) + "/register", body: body}, nil)
+	if refused(err, http.StatusConflict) {
+		return fmt.Errorf("%s: %w", name, lake.ErrTableExists)
+	}
+	return c.failure(err)
+}
+
 // MayCommit sends a commit that must fail its own requirement. A server checks the caller's rights first.
 func (c *restCatalog) MayCommit(ctx context.Context, namespace string) error {
 	names, err := c.Tables(ctx, namespace)

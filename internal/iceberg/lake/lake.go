@@ -43,6 +43,9 @@ const LoadingProperty = "lakegate.loading"
 // StagingProperty is "true" on a table while its folder has files that wait in another table for their commit.
 const StagingProperty = "lakegate.staging"
 
+// RestoredProperty names the last restore of a table from a backup. Each restore sets another value.
+const RestoredProperty = "lakegate.restored"
+
 // CutPrefix and a tag's name make the property that describes the cut which the tag belongs to.
 const CutPrefix = "lakegate.cut."
 
@@ -62,6 +65,8 @@ type Catalog interface {
 	Load(ctx context.Context, name Name, known State) (State, error)
 	// Create makes an empty, unpartitioned table of format 2, and its namespace if need be.
 	Create(ctx context.Context, name Name, schema *iceberg.Schema, properties iceberg.Properties) (State, error)
+	// Register adds a table whose metadata file is in the store, and its namespace if need be, or returns ErrTableExists.
+	Register(ctx context.Context, name Name, state State) error
 	// Commit applies the updates if the table is still exactly in the base state, and returns ErrConflict if not.
 	// After ErrUnavailable the outcome is unknown. A REST catalog compares the table's identity, branches, tags, schema,
 	// partitioning and order, but not its properties, nor new tags that the updates don't name: another writer's change to

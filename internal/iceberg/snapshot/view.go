@@ -101,6 +101,15 @@ func (v *View) In(state lake.State) *View {
 	return &next
 }
 
+// Lineage is the table's UUID, and changes when the table is restored from a backup. A restored table gives its next
+// numbers, such as __seq, to other events than before. So whoever keeps such a number outside the lake keeps this with it.
+func (v *View) Lineage() string {
+	if restored := v.Properties[lake.RestoredProperty]; restored != "" {
+		return v.UUID + "/" + restored
+	}
+	return v.UUID
+}
+
 // ByAge orders files as a view does.
 func ByAge(a, b *File) int {
 	return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), strings.Compare(a.Path, b.Path))
