@@ -109,54 +109,6 @@ func (f *Folder) inContainer(ctx context.Context, write func() error) error {
 	return write()
 }
 
-// List implements delta.Store. The delimiter keeps out the folders of a hierarchical namespace, which a flat listing shows as blobs.
-func (f *Folder) List(ctx context.Context, dir string) ([]delta.Object, error) {
-	objects, _, err := f.list(ctx, dir)
-	return objects, err
-}
-
-// Folders implements delta.Store.
-func (f *Folder) Folders(ctx context.Context) ([]string, error) {
-	_, folders, err := f.list(ctx, "")
-	return folders, err
-}
-
-func (f *Folder) list(ctx context.Context, dir string) (objects []delta.Object, folders []string, err error) {
-	root := strings.TrimPrefix(f.location.folder+"/", "/")
-	pages := f.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{Prefix: new(root + dir)})
-	for pages.More() {
-		page, err := pages.NextPage(ctx)
-		if bloberror.HasCode(err, bloberror.ContainerNotFound) {
-			return nil, nil, nil
-		}
-		if err != nil {
-			return nil, nil, f.explain(err, "list", dir)
-		}
-		if page.Segment == nil {
-			return nil, nil, f.explain(errors.New("the answer is not a Blob service's listing; check the URL"), "list", dir)
-		}
-		for _, item := range page.Segment.BlobItems {
-			if item.Name != nil && item.Properties != nil && item.Properties.LastModified != nil {
-				objects = append(objects, objectOf(strings.TrimPrefix(*item.Name, root), item.Properties))
-			}
-		}
-		for _, prefix := range page.Segment.BlobPrefixes {
-			if prefix.Name != nil {
-				folders = append(folders, path.Base(*prefix.Name))
-			}
-		}
-	}
-	return objects, folders, nil
-}
-
-func objectOf(name string, blob *container.BlobProperties) delta.Object {
-	object := delta.Object{Name: name, Modified: *blob.LastModified}
-	if blob.ContentLength != nil && blob.ETag != nil {
-		object.Size, object.ETag = *blob.ContentLength, string(*blob.ETag)
-	}
-	return object
-}
-
 // Delete implements delta.Store.
 func (f *Folder) Delete(ctx context.Context, name string) error {
 	_, err := f.blob(name).Delete(ctx, nil)

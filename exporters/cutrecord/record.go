@@ -197,7 +197,7 @@ func (t *Table) CleanUp(ctx context.Context, now time.Time) error {
 	if err := t.delta.Checkpoint(ctx, expiry); err != nil {
 		return err
 	}
-	objects, err := t.store.List(ctx, "")
+	objects, err := delta.OldFiles(ctx, t.store, expiry)
 	if err == nil {
 		_, err = t.delta.Vacuum(ctx, objects, now)
 	}

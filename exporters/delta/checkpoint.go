@@ -73,7 +73,7 @@ func (t *Table) Checkpoint(ctx context.Context, expiry time.Time) error {
 		return fmt.Errorf("write checkpoint %d: %w", t.Version, err)
 	}
 	t.checkpoint = t.Version
-	return t.store.Replace(ctx, logDir+"_last_checkpoint", fmt.Appendf(nil, `{"version":%d,"size":%d}`, t.Version, len(actions)))
+	return t.store.Replace(ctx, lastCheckpointName, fmt.Appendf(nil, `{"version":%d,"size":%d}`, t.Version, len(actions)))
 }
 
 func encodeCheckpoint(actions []Action) ([]byte, error) {

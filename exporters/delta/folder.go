@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -117,23 +118,39 @@ func abandoned(path string) bool {
 }
 
 // List implements Store.
-func (f Folder) List(_ context.Context, dir string) ([]Object, error) {
-	entries, err := os.ReadDir(f.path(dir))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var objects []Object
-	for _, entry := range entries {
-		info, err := entry.Info()
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
+func (f Folder) List(ctx context.Context, dir string) (objects []Object, err error) {
+	for object, err := range f.ListFrom(ctx, dir, "") {
+		if err != nil {
 			return nil, err
-		case !info.IsDir():
-			objects = append(objects, Object{Name: dir + entry.Name(), Modified: info.ModTime(), Size: info.Size(), ETag: etag(f.path(dir + entry.Name()))})
 		}
+		objects = append(objects, object)
 	}
 	return objects, nil
+}
+
+// ListFrom implements Store.
+func (f Folder) ListFrom(_ context.Context, dir, from string) iter.Seq2[Object, error] {
+	return func(yield func(Object, error) bool) {
+		entries, err := os.ReadDir(f.path(dir))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			yield(Object{}, err)
+			return
+		}
+		for _, entry := range entries {
+			name := dir + entry.Name()
+			if name < from || entry.IsDir() {
+				continue
+			}
+			switch info, err := entry.Info(); {
+			case errors.Is(err, fs.ErrNotExist):
+			case err != nil:
+				yield(Object{}, err)
+				return
+			case !yield(Object{Name: name, Modified: info.ModTime(), Size: info.Size(), ETag: etag(f.path(name))}, nil):
+				return
+			}
+		}
+	}
 }
 
 // etag goes by the time of the inode's last change, which unlike that of the content no program can set back.

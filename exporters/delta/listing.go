@@ -2,12 +2,18 @@ package delta
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"strconv"
 )
 
-const logDir = "_delta_log/"
+const (
+	logDir             = "_delta_log/"
+	lastCheckpointName = logDir + "_last_checkpoint"
+)
 
 // logName matches a file that belongs to one version: a commit, its checksum, or a checkpoint, whole or in parts.
 var logName = regexp.MustCompile(`^_delta_log/(\d{20})\.(json|crc|checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet)$`)
@@ -25,7 +31,7 @@ type logFile struct {
 	parts int
 }
 
-// Log is a listing of a table's log. It fixes the version that its Load returns.
+// Log is a listing of part of a table's log. It fixes the version that its Load returns.
 type Log struct {
 	store Store
 	files []logFile
@@ -33,15 +39,30 @@ type Log struct {
 	newest int64
 }
 
-// ListLog lists the whole log. Probing for commits from _last_checkpoint on would be cheaper,
-// but takes a gap for the log's end when that hint is stale.
+// ListLog lists the log from its last checkpoint on. _last_checkpoint is only a hint: unless the listing shows a whole
+// checkpoint, the log is listed from its beginning. Probing for commits instead would take a gap for the log's end.
 func ListLog(ctx context.Context, store Store) (Log, error) {
-	objects, err := store.List(ctx, logDir)
-	if err != nil {
+	text, err := store.Read(ctx, lastCheckpointName)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Log{}, fmt.Errorf("list the Delta log: %w", err)
 	}
+	var hint struct{ Version int64 }
+	if json.Unmarshal(text, &hint) == nil && hint.Version > 0 {
+		log, err := listLog(ctx, store, fmt.Sprintf("%s%020d", logDir, hint.Version), nil)
+		if checkpoint, _ := log.checkpointUpTo(log.newest); err != nil || checkpoint >= 0 {
+			return log, err
+		}
+	}
+	return listLog(ctx, store, "", nil)
+}
+
+// listLog lists the log from a name on. If last is set, it ends with the first file that last accepts.
+func listLog(ctx context.Context, store Store, from string, last func(logFile) bool) (Log, error) {
 	log := Log{store: store, newest: -1}
-	for _, object := range objects {
+	for object, err := range store.ListFrom(ctx, logDir, from) {
+		if err != nil {
+			return Log{}, fmt.Errorf("list the Delta log: %w", err)
+		}
 		match := logName.FindStringSubmatch(object.Name)
 		if match == nil {
 			continue
@@ -57,6 +78,9 @@ func ListLog(ctx context.Context, store Store) (Log, error) {
 		}
 		log.files = append(log.files, file)
 		log.newest = max(log.newest, file.version)
+		if last != nil && last(file) {
+			break
+		}
 	}
 	return log, nil
 }

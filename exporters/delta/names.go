@@ -19,9 +19,11 @@ var (
 	ownVectorFile = regexp.MustCompile(`^deletion_vector_6c616b65-([0-9a-f]{4})-([0-9a-f]{4})-[0-9a-f]{4}-[0-9a-f]{12}\.bin$`)
 )
 
+const dataFilePrefix = "lakegate-"
+
 // DataFileName names the data file with the given SHA-256 that a version adds.
 func DataFileName(version int64, digest []byte) string {
-	return fmt.Sprintf("lakegate-%010d-%x.parquet", version, digest[:16])
+	return fmt.Sprintf("%s%010d-%x.parquet", dataFilePrefix, version, digest[:16])
 }
 
 // IsOwnDataFile reports whether DataFileName could have made a name.

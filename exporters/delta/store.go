@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"iter"
 	"time"
 )
 
@@ -28,6 +29,8 @@ type Store interface {
 	Upload(ctx context.Context, name string, content *io.SectionReader, verified func() error) (int64, error)
 	// List returns the files directly inside dir, which is "" or ends in a slash. A missing folder is empty.
 	List(ctx context.Context, dir string) ([]Object, error)
+	// ListFrom is List in order of name, from the given name on. It asks for more only as the caller goes on.
+	ListFrom(ctx context.Context, dir, from string) iter.Seq2[Object, error]
 	// Folders returns the names of the folders directly inside the store's own.
 	Folders(ctx context.Context) ([]string, error)
 	// Delete removes a file. A missing file is no error.

@@ -34,7 +34,6 @@ type Table struct {
 	Txns map[string]Txn
 
 	store      Store
-	log        Log
 	tombstones map[logicalFile]*Remove
 	checkpoint int64
 }
@@ -56,7 +55,7 @@ func (l Log) Load(ctx context.Context) (*Table, error) {
 	checkpoint, names := l.checkpointUpTo(l.newest)
 	t := &Table{
 		Version: l.newest, Files: map[string]*Add{}, Txns: map[string]Txn{},
-		store: l.store, log: l, tombstones: map[logicalFile]*Remove{}, checkpoint: checkpoint,
+		store: l.store, tombstones: map[logicalFile]*Remove{}, checkpoint: checkpoint,
 	}
 	commits, err := t.commitNames(checkpoint)
 	if err != nil {

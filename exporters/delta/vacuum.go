@@ -57,13 +57,13 @@ func (t *Table) FileExpiry(now time.Time) (time.Time, error) {
 
 // Vacuum deletes lakegate's own files that no version within the retention uses, and the log from before
 // its retention. It returns how many files it deleted. Other writers' data files are never touched.
-// It goes by the folder's objects and the log as they were listed, however long ago: what came later hasn't expired.
+// It goes by the folder's objects as they were listed, however long ago: what came later hasn't expired.
 func (t *Table) Vacuum(ctx context.Context, objects []Object, now time.Time) (int, error) {
 	data, err := t.expiredData(objects, now)
 	if err != nil {
 		return 0, err
 	}
-	log, err := t.expiredLog(now)
+	log, err := t.expiredLog(ctx, now)
 	if err != nil {
 		return 0, err
 	}
@@ -100,24 +100,40 @@ func (t *Table) expiredData(objects []Object, now time.Time) ([]string, error) {
 	return names, nil
 }
 
-// expiredLog keeps the newest checkpoint from which every version within the retention can be rebuilt.
-func (t *Table) expiredLog(now time.Time) ([]string, error) {
+// expiredLog keeps the newest checkpoint from which every version within the retention can be rebuilt. It lists only the
+// log's expired beginning.
+func (t *Table) expiredLog(ctx context.Context, now time.Time) ([]string, error) {
 	retention, err := t.retention(LogRetentionProperty, 30*day)
 	if err != nil {
 		return nil, err
 	}
 	oldestNeeded := t.Version
-	for _, file := range t.log.files {
+	log, err := listLog(ctx, t.store, "", func(file logFile) bool {
 		if file.commit && !file.Modified.Before(now.Add(-retention)) {
 			oldestNeeded = min(oldestNeeded, file.version-1)
 		}
+		return file.version > oldestNeeded
+	})
+	if err != nil {
+		return nil, err
 	}
-	keepFrom, _ := t.log.checkpointUpTo(oldestNeeded)
+	keepFrom, _ := log.checkpointUpTo(oldestNeeded)
 	var names []string
-	for _, file := range t.log.files {
+	for _, file := range log.files {
 		if file.version < keepFrom {
 			names = append(names, file.Name)
 		}
 	}
 	return names, nil
+}
+
+// OldFiles lists the folder's data files by the version that added them, as far as they were written before a time.
+func OldFiles(ctx context.Context, store Store, before time.Time) (objects []Object, err error) {
+	for object, err := range store.ListFrom(ctx, "", dataFilePrefix) {
+		if err != nil || !object.Modified.Before(before) {
+			return objects, err
+		}
+		objects = append(objects, object)
+	}
+	return objects, nil
 }

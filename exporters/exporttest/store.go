@@ -34,6 +34,7 @@ func StoreContract(t *testing.T, open func(*testing.T) delta.Store) {
 		"missing files":              missingFiles,
 		"one creator wins":           oneCreatorWins,
 		"replace, list and delete":   replaceListDelete,
+		"list from a name":           listFrom,
 		"upload once":                uploadOnce,
 		"nothing unverified appears": nothingUnverifiedAppears,
 	} {
@@ -95,6 +96,26 @@ func replaceListDelete(t *testing.T, store delta.Store) {
 	replaced, err := store.List(t.Context(), "")
 	require.NoError(t, err)
 	require.NotEqual(t, objects[0].ETag, replaced[0].ETag)
+}
+
+func listFrom(t *testing.T, store delta.Store) {
+	from := func(dir, from string, limit int) (names []string) {
+		for object, err := range store.ListFrom(t.Context(), dir, from) {
+			require.NoError(t, err)
+			names = append(names, object.Name)
+			if len(names) == limit {
+				break
+			}
+		}
+		return names
+	}
+	require.Empty(t, from("dir/", "dir/a", 9))
+	for _, name := range []string{"dir/c", "dir/a", "dir/b +", "dir/b/deeper", "dirt"} {
+		require.NoError(t, store.Replace(t.Context(), name, []byte("x")))
+	}
+	require.Equal(t, []string{"dir/b +", "dir/c"}, from("dir/", "dir/b +", 9))
+	require.Equal(t, []string{"dir/a", "dir/b +"}, from("dir/", "", 2))
+	require.Equal(t, []string{"dirt"}, from("", "d", 9))
 }
 
 // uploadSizes lie on both sides of a block's.

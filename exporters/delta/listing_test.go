@@ -1,0 +1,61 @@
+package delta_test
+
+import (
+	"context"
+	"iter"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"lakegate/exporters/delta"
+)
+
+// countingStore counts the files that a caller takes from its listings.
+type countingStore struct {
+	delta.Store
+	listed int
+}
+
+func (s *countingStore) ListFrom(ctx context.Context, dir, from string) iter.Seq2[delta.Object, error] {
+	return func(yield func(delta.Object, error) bool) {
+		for object, err := range s.Store.ListFrom(ctx, dir, from) {
+			s.listed++
+			if !yield(object, err) {
+				return
+			}
+		}
+	}
+}
+
+func TestOnlyTheEndsOfTheLogAreListed(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, nil)
+	for version := range 33 {
+		f.commit(delta.Action{CommitInfo: map[string]any{"txnId": version}})
+		if f.Version%10 == 0 {
+			require.NoError(t, f.Checkpoint(t.Context(), time.Time{}))
+		}
+	}
+	listedBy := func(later time.Duration) (listed, deleted int) {
+		store := &countingStore{Store: f.folder}
+		table, err := delta.Load(t.Context(), store)
+		require.NoError(t, err)
+		require.Equal(t, f.Version, table.Version)
+		deleted, err = table.Vacuum(t.Context(), nil, time.Now().Add(later))
+		require.NoError(t, err)
+		return store.listed, deleted
+	}
+	listed, deleted := listedBy(0)
+	require.Less(t, listed, 10)
+	require.Zero(t, deleted)
+
+	for _, hint := range []string{`{"version":10}`, `{"version":31}`, `{"version":999}`, `{"vers`} {
+		require.NoError(t, f.folder.Replace(t.Context(), "_delta_log/_last_checkpoint", []byte(hint)))
+		listed, _ = listedBy(0)
+		require.Greater(t, listed, 20, hint)
+	}
+	_, deleted = listedBy(31 * day)
+	require.GreaterOrEqual(t, deleted, 32)
+	listedBy(0)
+}
