@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -70,4 +71,23 @@ func (a *attempt) writeDeleteFile(ctx context.Context, targets []*snapshot.File)
 		}
 	}
 	return writer.Close()
+}
+
+// countTarget takes a batch of position deletes for one data file.
+func (f *parquetFile) countTarget(batch arrow.RecordBatch) {
+	if f.targets == nil {
+		f.targets = map[string]int64{}
+	}
+	f.targets[strings.Clone(batch.Column(0).(*array.String).Value(0))] += batch.NumRows()
+}
+
+func (f *parquetFile) noteTargets() error {
+	if f.targets == nil || f.rows <= snapshot.FewDeletes {
+		return nil
+	}
+	note, err := snapshot.EncodeTargets(f.targets)
+	if err != nil {
+		return err
+	}
+	return f.encoder.AppendKeyValueMetadata(snapshot.TargetsKey, note)
 }

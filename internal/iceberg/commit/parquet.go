@@ -35,6 +35,8 @@ type parquetFile struct {
 	sink    sink
 	encoder *pqarrow.FileWriter
 	rows    int64
+	// targets counts a position delete file's rows by data file.
+	targets map[string]int64
 
 	maxRows             int64
 	heldRows, heldBytes int64 // of the open row group

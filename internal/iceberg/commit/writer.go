@@ -136,6 +136,9 @@ func (w *Writer) write(batch arrow.RecordBatch) (RowLocation, error) {
 }
 
 func (w *Writer) encode(batch arrow.RecordBatch) error {
+	if w.content == iceberg.EntryContentPosDeletes {
+		w.open.countTarget(batch)
+	}
 	if err := w.open.write(batch); err != nil || w.open.sink.size < w.fileBytes {
 		return err
 	}
@@ -153,6 +156,9 @@ func (w *Writer) awaitEncoding() {
 }
 
 func (w *Writer) finishFile() error {
+	if err := w.open.noteTargets(); err != nil {
+		return err
+	}
 	footer, err := w.open.close()
 	if err != nil {
 		return err

@@ -146,21 +146,31 @@ func sameDeletes(ctx context.Context, before, after *snapshot.View, kept []*snap
 	if err != nil {
 		return asAuditFailure(err)
 	}
+	// If the new delete files hide the same rows as those that they replace, the ones that stay needn't be read.
+	removed, added := before.WithDeletes(deletes.removed), after.WithDeletes(deletes.added)
+	byPosition := !slices.ContainsFunc(slices.Concat(deletes.removed, deletes.added), func(f *snapshot.File) bool { return !f.HoldsPositions() })
 	for _, file := range kept {
-		if !byRemoved(file) && !byAdded(file) {
+		if !byRemoved(file) && !byAdded(file) || byPosition && sameDeletesOf(ctx, removed, added, file) == nil {
 			continue
 		}
-		want, err := before.Deleted(ctx, file)
-		if err != nil {
+		if err := sameDeletesOf(ctx, before, after, file); err != nil {
 			return err
 		}
-		got, err := after.Deleted(ctx, file)
-		if err != nil {
-			return asAuditFailure(err)
-		}
-		if !got.Equals(want) {
-			return fmt.Errorf("%w: it changes which rows of %s are deleted (%d before, %d after)", ErrAudit, file.Path, want.GetCardinality(), got.GetCardinality())
-		}
+	}
+	return nil
+}
+
+func sameDeletesOf(ctx context.Context, before, after *snapshot.View, file *snapshot.File) error {
+	want, err := before.Deleted(ctx, file)
+	if err != nil {
+		return err
+	}
+	got, err := after.Deleted(ctx, file)
+	if err != nil {
+		return asAuditFailure(err)
+	}
+	if !got.Equals(want) {
+		return fmt.Errorf("%w: it changes which rows of %s are deleted (%d before, %d after)", ErrAudit, file.Path, want.GetCardinality(), got.GetCardinality())
 	}
 	return nil
 }

@@ -76,12 +76,12 @@ func eachTarget(ctx context.Context, view *snapshot.View, visit func(deletes *sn
 		if !deletes.HoldsPositions() {
 			continue
 		}
-		positions, err := view.Positions(ctx, deletes)
+		targets, err := view.Targets(ctx, deletes)
 		if err != nil {
 			return err
 		}
-		for path, bitmap := range positions {
-			visit(deletes, path, int64(bitmap.GetCardinality()))
+		for path, count := range targets {
+			visit(deletes, path, count)
 		}
 	}
 	return nil

@@ -38,11 +38,11 @@ func (v *View) Deleted(ctx context.Context, file *File) (*roaring64.Bitmap, erro
 		case !deletes.HoldsPositions():
 			byValue = true
 		default:
-			positions, err := v.Positions(ctx, deletes)
+			found, err := v.PositionsIn(ctx, deletes, file.Path)
 			if err != nil {
 				return nil, err
 			}
-			if found := positions[file.Path]; found != nil {
+			if found != nil {
 				deleted.Or(found)
 			}
 		}

@@ -30,6 +30,7 @@ type File struct {
 	content       []byte // all its bytes, if this process wrote it and it is small
 	mu            sync.Mutex
 	positions     map[string]*roaring64.Bitmap // a position delete file's content, once read
+	targets       map[string]int64             // how many positions it has for each data file, once known
 }
 
 // NewFile describes a file that is written but not yet committed.

@@ -28,6 +28,8 @@ const (
 type source struct {
 	store lake.Store
 	file  *File
+	// first, if set, is fetched instead of tailBytes.
+	first int64
 	tail  span
 	group []span
 }
@@ -52,7 +54,7 @@ func (s *source) fetchFooter(ctx context.Context) error {
 		s.tail = span{end: s.file.Size, data: s.file.content}
 		return nil
 	}
-	s.tail = span{start: max(0, s.file.Size-tailBytes), end: s.file.Size}
+	s.tail = span{start: max(0, s.file.Size-cmp.Or(s.first, tailBytes)), end: s.file.Size}
 	if err := s.fetch(ctx, &s.tail); err != nil {
 		return err
 	}

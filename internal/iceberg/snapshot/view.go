@@ -110,6 +110,13 @@ func (v *View) Lineage() string {
 	return v.UUID
 }
 
+// WithDeletes returns the view as it would be with only some of its delete files.
+func (v *View) WithDeletes(files []*File) *View {
+	next := *v
+	next.DeleteFiles, next.equality = files, &equalityIndex{}
+	return &next
+}
+
 // ByAge orders files as a view does.
 func ByAge(a, b *File) int {
 	return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), strings.Compare(a.Path, b.Path))
