@@ -8,8 +8,8 @@ import (
 	"lakegate/internal/iceberg/snapshot"
 )
 
-// maxForwards is how many replaced files are remembered before the index is told where their rows are.
-const maxForwards = 64
+// maxForwards is how many rewrites are remembered before the index is told where their rows are.
+const maxForwards = 16
 
 // forwards track rows through this writer's own compactions. A new row is compacted several times in quick succession, and
 // storing each location would cost the index more than the changes themselves do.
@@ -18,13 +18,17 @@ const maxForwards = 64
 // a crash locate reads its keys like those of any unknown file.
 type forwards struct {
 	// moves are by the fileID of the replaced file, and targets has those of the new ones.
-	moves   map[uint64]compact.Move
-	targets map[uint64]bool
+	moves    map[uint64]compact.Move
+	targets  map[uint64]bool
+	rewrites int
 }
 
 func (f *forwards) note(moves []compact.Move) {
 	if f.moves == nil {
 		f.moves, f.targets = map[uint64]compact.Move{}, map[uint64]bool{}
+	}
+	if len(moves) > 0 {
+		f.rewrites++
 	}
 	for _, move := range moves {
 		f.moves[fileID(move.From)] = move

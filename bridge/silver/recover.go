@@ -3,17 +3,20 @@ package silver
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+	"github.com/apache/iceberg-go/table"
 	"github.com/cespare/xxhash/v2"
 
 	"lakegate/bridge/bronze"
 	"lakegate/bridge/bronze/columnar"
 	"lakegate/bridge/change"
 	"lakegate/bridge/silver/keyindex"
+	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/snapshot"
 )
 
@@ -92,7 +95,15 @@ func (w *Writer) recoverIndex(ctx context.Context, log *bronze.Log) error {
 	return nil
 }
 
+// checkRows counts the table's rows, unless every snapshot that it has is lakegate's: each checkpoint then follows from the
+// one before. A rewrite only passes its checkpoint on, so rewrites alone show nothing.
 func (w *Writer) checkRows(ctx context.Context) error {
+	metadata := w.table.View().State.Metadata
+	snapshots := slices.Collect(commit.Ancestry(metadata, metadata.CurrentSnapshot()))
+	if !slices.ContainsFunc(snapshots, func(s *table.Snapshot) bool { return !commit.Ours(s) }) &&
+		slices.ContainsFunc(snapshots, func(s *table.Snapshot) bool { return !commit.Rewrites(s) }) {
+		return nil
+	}
 	rows, err := LiveRows(ctx, w.table.View())
 	if err == nil && rows != w.stored.Rows {
 		return fmt.Errorf("%w: it has %d and not %d", errDiverged, rows, w.stored.Rows)
@@ -143,7 +154,7 @@ func (w *Writer) remember(changes []indexedChange) error {
 // live key.
 func (w *Writer) locate(ctx context.Context, schema *change.Schema) error {
 	view := w.table.View()
-	if len(w.forwards.moves) > maxForwards {
+	if w.forwards.rewrites > maxForwards {
 		w.forwards = forwards{}
 	}
 	files := w.forwards.others(view.Files)
@@ -152,15 +163,11 @@ func (w *Writer) locate(ctx context.Context, schema *change.Schema) error {
 		return nil
 	}
 	// Removed files are forgotten first, since a rollback could bring them back after their keys have moved.
-	l := locator{Writer: w, files: byID(view.Files), deleted: map[uint64]*roaring64.Bitmap{}}
+	l := locator{Writer: w, files: byID(view.Files), deleted: map[uint64]*roaring64.Bitmap{}, found: w.index.NewLocations()}
 	w.indexed.Located = slices.DeleteFunc(w.indexed.Located, func(id uint64) bool { return l.files[id] == nil })
-	for _, file := range files {
-		if slices.Contains(w.indexed.Located, fileID(file.Path)) {
-			continue
-		}
-		if err := l.read(ctx, file, schema.KeyOnly()); err != nil {
-			return err
-		}
+	unknown := slices.DeleteFunc(files, func(file *snapshot.File) bool { return slices.Contains(w.indexed.Located, fileID(file.Path)) })
+	if err := errors.Join(l.locate(ctx, unknown, schema.KeyOnly()), l.found.Close()); err != nil {
+		return err
 	}
 	w.indexed.Located = ids
 	return w.flush(w.indexed)
@@ -178,40 +185,68 @@ type locator struct {
 	*Writer
 	files   map[uint64]*snapshot.File
 	deleted map[uint64]*roaring64.Bitmap
-}
-
-func (l *locator) read(ctx context.Context, file *snapshot.File, key []change.Column) error {
-	positions := make([]int, len(key))
-	for i := range positions {
-		positions[i] = i
-	}
-	var keys []string
-	var rows []int64
-	for row, err := range columnar.Read(ctx, l.table.View(), file, snapshot.Selection{Columns: columnar.Names(key, l.layout.Own())}) {
-		if err == nil && len(keys) == locateChunk {
-			err = l.moveAll(ctx, keys, fileID(file.Path), rows)
-			keys, rows = keys[:0], rows[:0]
-		}
-		if err != nil {
-			return err
-		}
-		if l.layout.Current(row.Values[len(key):]) {
-			keys, rows = append(keys, change.KeyOf(row.Values, positions)), append(rows, row.Position)
-		}
-	}
-	return l.moveAll(ctx, keys, fileID(file.Path), rows)
+	found   *keyindex.Locations
 }
 
 // locateChunk is how many keys are looked up at once.
 const locateChunk = 16384
 
-func (l *locator) moveAll(ctx context.Context, keys []string, file uint64, rows []int64) error {
-	l.Throttle()
-	if err := l.index.Fetch(slices.Clone(keys)); err != nil {
+func (l *locator) locate(ctx context.Context, files []*snapshot.File, key []change.Column) error {
+	for _, file := range files {
+		if err := l.read(ctx, file, key); err != nil {
+			return err
+		}
+	}
+	var chunk []keyindex.Location
+	err := l.found.Drain(func(at keyindex.Location) error {
+		chunk = append(chunk, at)
+		if len(chunk) < locateChunk {
+			return nil
+		}
+		full := chunk
+		chunk = chunk[:0]
+		return l.moveAll(ctx, full)
+	})
+	if err != nil {
 		return err
 	}
-	for i, key := range keys {
-		if err := l.move(ctx, key, file, rows[i]); err != nil {
+	return l.moveAll(ctx, chunk)
+}
+
+func (l *locator) read(ctx context.Context, file *snapshot.File, key []change.Column) error {
+	id, positions := fileID(file.Path), make([]int, len(key))
+	for i := range positions {
+		positions[i] = i
+	}
+	for row, err := range columnar.Read(ctx, l.table.View(), file, snapshot.Selection{Columns: columnar.Names(key, l.layout.Own())}) {
+		if err == nil && l.found.Pending() > l.Limits.IndexBytes {
+			err = l.found.Spill()
+			l.Yield()
+		}
+		if err != nil {
+			return err
+		}
+		if row.Position%locateChunk == 0 {
+			l.Throttle()
+		}
+		if l.layout.Current(row.Values[len(key):]) {
+			l.found.Add(keyindex.Location{Key: change.KeyOf(row.Values, positions), File: id, Row: row.Position})
+		}
+	}
+	return nil
+}
+
+func (l *locator) moveAll(ctx context.Context, found []keyindex.Location) error {
+	l.Throttle()
+	keys := make([]string, len(found))
+	for i, at := range found {
+		keys[i] = at.Key
+	}
+	if err := errors.Join(ctx.Err(), l.index.Fetch(keys)); err != nil {
+		return err
+	}
+	for _, at := range found {
+		if err := l.move(ctx, at.Key, at.File, at.Row); err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,7 @@ type pairs = iter.Seq2[[]byte, []byte]
 
 // ingest adds a file for each of the parts, all or none. One of them must hold the table's checkpoint: Pebble then makes
 // the table's earlier writes durable first, since each of those holds the checkpoint too.
-func (s *Store) ingest(parts ...pairs) error {
+func (s *Store) ingest(options sstable.WriterOptions, parts ...pairs) error {
 	dir, err := os.MkdirTemp(s.bulkDir, "")
 	if err != nil {
 		return err
@@ -29,19 +29,19 @@ func (s *Store) ingest(parts ...pairs) error {
 	paths := make([]string, len(parts))
 	for i, part := range parts {
 		paths[i] = vfs.Default.PathJoin(dir, string(rune('a'+i))+".sst")
-		if err := s.writeFile(paths[i], part); err != nil {
+		if err := s.writeFile(paths[i], options, part); err != nil {
 			return err
 		}
 	}
 	return s.db.Ingest(context.Background(), paths)
 }
 
-func (s *Store) writeFile(path string, part pairs) error {
+func (s *Store) writeFile(path string, options sstable.WriterOptions, part pairs) error {
 	file, err := vfs.Default.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
-	w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), s.fileOptions)
+	w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
 	for key, value := range part {
 		if err = w.Set(key, value); err != nil {
 			break

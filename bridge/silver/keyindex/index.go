@@ -162,7 +162,11 @@ func (x *Index) Flush(newCheckpoint []byte) error {
 func (x *Index) flush(newCheckpoint []byte) error {
 	pending := x.pending
 	slices.SortFunc(pending, func(a, b pair) int { return strings.Compare(a.key, b.key) })
-	bulk := x.size >= memtableBytes || x.size >= bulkBytes && x.highest != nil && pending[0].key > *x.highest
+	beyond := x.size >= bulkBytes && x.highest != nil && pending[0].key > *x.highest
+	bulk, options := beyond || x.size >= memtableBytes, x.store.filtered
+	if beyond {
+		options = x.store.unfiltered
+	}
 	x.pending, x.at, x.size, x.fetched = nil, nil, 0, nil
 	if x.highest != nil && len(pending) > 0 {
 		*x.highest = max(*x.highest, pending[len(pending)-1].key)
@@ -175,7 +179,7 @@ func (x *Index) flush(newCheckpoint []byte) error {
 		}
 	}
 	if bulk {
-		return x.store.ingest(sorted, func(yield func(key, value []byte) bool) { yield(x.start(checkpoint), newCheckpoint) })
+		return x.store.ingest(options, sorted, func(yield func(key, value []byte) bool) { yield(x.start(checkpoint), newCheckpoint) })
 	}
 	batch := x.db.NewBatch()
 	defer batch.Close()

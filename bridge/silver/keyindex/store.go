@@ -29,6 +29,16 @@ const (
 	memtableBytes = 32 << 20
 )
 
+// The shape of the tree. Scattered changes overlap every file of the level below them, so the top level is kept small:
+// each process ends with a flush, and must not pay for it by rewriting the whole index.
+const (
+	topLevelBytes = 4 << 20
+	// flushScore makes a compaction due after four flushes that overlap.
+	flushScore, stallScore = 8, 24
+	// maxOpenFiles stay open, so that lookups in an index of a billion keys don't open each file again.
+	maxOpenFiles = 4096
+)
+
 // ErrBusy means that another process has the store open.
 var ErrBusy = errors.New("another lakegate is using the key index")
 
@@ -37,9 +47,10 @@ type Store struct {
 	db   *pebble.DB
 	lock *pebble.Lock
 	// bulkDir holds the files that are about to be ingested.
-	bulkDir     string
-	fileOptions sstable.WriterOptions
-	disk        retryingFS
+	bulkDir string
+	// filtered files are for the upper levels, and unfiltered ones for the last.
+	filtered, unfiltered sstable.WriterOptions
+	disk                 retryingFS
 	// stalled counts the writes that wait for room, and whose callers have given up.
 	stalled atomic.Int32
 }
@@ -88,6 +99,7 @@ func (s *Store) open(dir string) (err error) {
 	}
 	options := &pebble.Options{
 		FS: &s.disk, Lock: s.lock, Logger: Logger{}, CacheSize: cacheBytes, MemTableSize: memtableBytes, FormatMajorVersion: pebble.FormatTableFormatV6,
+		LBaseMaxBytes: topLevelBytes, L0CompactionThreshold: flushScore, L0StopWritesThreshold: stallScore, MaxOpenFiles: openFiles(),
 		EventListener: &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
 			_ = os.WriteFile(marker, []byte(info.Details.Error()), 0o600) // the read that found it fails in any case
 		}},
@@ -97,7 +109,8 @@ func (s *Store) open(dir string) (err error) {
 			Logger{}.Errorf("%v", err)
 		}
 	}
-	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	// Lookups don't use the filters of the last level, which holds most of the keys.
+	options.Levels[0].FilterPolicy, options.Levels[len(options.Levels)-1].FilterPolicy = bloom.FilterPolicy(10), pebble.NoFilterPolicy
 	s.bulkDir = filepath.Join(dir, "bulk")
 	if err := errors.Join(os.RemoveAll(s.bulkDir), os.Mkdir(s.bulkDir, 0o700)); err != nil {
 		return err
@@ -105,9 +118,19 @@ func (s *Store) open(dir string) (err error) {
 	options.EnsureDefaults()
 	s.db, err = pebble.Open(dir, options)
 	if err == nil {
-		s.fileOptions = options.MakeWriterOptions(0, s.db.TableFormat())
+		s.filtered = options.MakeWriterOptions(0, s.db.TableFormat())
+		s.unfiltered = options.MakeWriterOptions(len(options.Levels)-1, s.db.TableFormat())
 	}
 	return err
+}
+
+// openFiles leaves most of the process's descriptors to its other parts.
+func openFiles() int {
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		return 0
+	}
+	return int(min(limit.Cur/4, maxOpenFiles))
 }
 
 func empty(dir string) error {
