@@ -27,6 +27,11 @@ func (c Cost) String() string {
 	return fmt.Sprintf("%d requests, %d bytes read, %d written, %d files listed", c.Requests, c.Read, c.Written, c.Listed)
 }
 
+// Plus returns the sum of two costs.
+func (c Cost) Plus(more Cost) Cost {
+	return Cost{c.Requests + more.Requests, c.Read + more.Read, c.Written + more.Written, c.Listed + more.Listed}
+}
+
 // AtMost fails the test if any figure of large is more than factor times that of small.
 func AtMost(t testing.TB, large Cost, factor float64, small Cost) {
 	t.Helper()
@@ -63,11 +68,10 @@ func (m *Meter) Take() (cost Cost) {
 	return cost
 }
 
-// Add counts work that didn't pass through a lake.
-func (m *Meter) Add(more Cost) {
+func (m *Meter) add(more Cost) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.cost = Cost{m.cost.Requests + more.Requests, m.cost.Read + more.Read, m.cost.Written + more.Written, m.cost.Listed + more.Listed}
+	m.cost = m.cost.Plus(more)
 }
 
 type meteredCatalog struct {
@@ -87,23 +91,23 @@ func (c meteredCatalog) size(ctx context.Context, state, known lake.State) int64
 
 func (c meteredCatalog) Load(ctx context.Context, name lake.Name, known lake.State) (lake.State, error) {
 	state, err := c.Catalog.Load(ctx, name, known)
-	c.meter.Add(Cost{Requests: 1, Read: c.size(ctx, state, known)})
+	c.meter.add(Cost{Requests: 1, Read: c.size(ctx, state, known)})
 	return state, err
 }
 
 func (c meteredCatalog) Commit(ctx context.Context, name lake.Name, base lake.State, updates []table.Update) (lake.State, error) {
 	state, err := c.Catalog.Commit(ctx, name, base, updates)
-	c.meter.Add(Cost{Requests: 1, Written: c.size(ctx, state, base)})
+	c.meter.add(Cost{Requests: 1, Written: c.size(ctx, state, base)})
 	return state, err
 }
 
 func (c meteredCatalog) Tables(ctx context.Context, namespace string) ([]lake.Name, error) {
-	c.meter.Add(Cost{Requests: 1})
+	c.meter.add(Cost{Requests: 1})
 	return c.Catalog.Tables(ctx, namespace)
 }
 
 func (c meteredCatalog) Locations(ctx context.Context, namespace string) (map[string]string, error) {
-	c.meter.Add(Cost{Requests: 1})
+	c.meter.add(Cost{Requests: 1})
 	return c.Catalog.Locations(ctx, namespace)
 }
 
@@ -113,7 +117,7 @@ type meteredStore struct {
 }
 
 func (s meteredStore) Get(ctx context.Context, path string, offset, length int64) (io.ReadCloser, error) {
-	s.meter.Add(Cost{Requests: 1})
+	s.meter.add(Cost{Requests: 1})
 	body, err := s.files.Get(ctx, path, offset, length)
 	if err != nil {
 		return nil, err
@@ -122,7 +126,7 @@ func (s meteredStore) Get(ctx context.Context, path string, offset, length int64
 }
 
 func (s meteredStore) Create(ctx context.Context, path string) (lake.Upload, error) {
-	s.meter.Add(Cost{Requests: 1})
+	s.meter.add(Cost{Requests: 1})
 	upload, err := s.files.Create(ctx, path)
 	if err != nil {
 		return nil, err
@@ -131,14 +135,14 @@ func (s meteredStore) Create(ctx context.Context, path string) (lake.Upload, err
 }
 
 func (s meteredStore) Remove(ctx context.Context, path string) error {
-	s.meter.Add(Cost{Requests: 1})
+	s.meter.add(Cost{Requests: 1})
 	return s.files.Remove(ctx, path)
 }
 
 func (s meteredStore) List(ctx context.Context, folder string, visit func(lake.Object) error) error {
-	s.meter.Add(Cost{Requests: 1})
+	s.meter.add(Cost{Requests: 1})
 	return s.files.List(ctx, folder, func(object lake.Object) error {
-		s.meter.Add(Cost{Listed: 1})
+		s.meter.add(Cost{Listed: 1})
 		return visit(object)
 	})
 }
@@ -150,7 +154,7 @@ type meteredBody struct {
 
 func (b meteredBody) Read(into []byte) (int, error) {
 	n, err := b.ReadCloser.Read(into)
-	b.meter.Add(Cost{Read: int64(n)})
+	b.meter.add(Cost{Read: int64(n)})
 	return n, err
 }
 
@@ -161,6 +165,6 @@ type meteredUpload struct {
 
 func (u meteredUpload) Write(data []byte) (int, error) {
 	n, err := u.Upload.Write(data)
-	u.meter.Add(Cost{Written: int64(n)})
+	u.meter.add(Cost{Written: int64(n)})
 	return n, err
 }
