@@ -60,6 +60,7 @@ type TableConfig struct {
 	Columns      map[string]string `yaml:"columns"`
 	Exclude      []string          `yaml:"exclude"`
 	Rename       map[string]string `yaml:"rename"`
+	SortBy       []string          `yaml:"sort_by"`
 	MergeSources bool              `yaml:"merge_sources"`
 	// WholeTransactions is true if it is unset.
 	WholeTransactions *bool `yaml:"whole_transactions"`
@@ -146,12 +147,21 @@ func (t TableConfig) Validate(hasPostgres bool) error {
 	if t.Name != "" {
 		problems = append(problems, checkName(strings.ToLower(t.Name)))
 	}
-	if slices.Contains(t.Key, "") || slices.Contains(t.Exclude, "") || slices.Contains(slices.Collect(maps.Values(t.Rename)), "") {
+	if slices.Contains(t.Key, "") || slices.Contains(t.Exclude, "") || slices.Contains(t.SortBy, "") || slices.Contains(slices.Collect(maps.Values(t.Rename)), "") {
 		problems = append(problems, errors.New("a column's name is empty"))
 	}
 	for _, column := range t.Key {
 		if slices.ContainsFunc(t.Exclude, func(excluded string) bool { return strings.EqualFold(excluded, column) }) {
 			problems = append(problems, fmt.Errorf("column %s is in the key, and can't be excluded", column))
+		}
+	}
+	for i, column := range t.SortBy {
+		same := func(other string) bool { return strings.EqualFold(other, column) }
+		switch {
+		case slices.ContainsFunc(t.Exclude, same):
+			problems = append(problems, fmt.Errorf("column %s is excluded, so the table can't be sorted by it", column))
+		case slices.ContainsFunc(t.SortBy[:i], same):
+			problems = append(problems, fmt.Errorf("the sort order names column %s twice", column))
 		}
 	}
 	return errors.Join(problems...)

@@ -58,6 +58,7 @@ func (b *Bridge) OpenDerived(ctx context.Context, t *Table, layer progress.Layer
 	if err != nil {
 		return nil, err
 	}
+	w.Sorting, w.SpillDir = t.Sorting, b.DataDir
 	w.Limits, w.Yield, w.Throttle = b.Limits.Silver, hooks.Yield, hooks.Throttle
 	return w, nil
 }

@@ -9,6 +9,7 @@ import (
 	"lakegate/bridge/change"
 	"lakegate/bridge/progress"
 	"lakegate/bridge/runner/lanes"
+	"lakegate/bridge/silver"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/settings"
 )
@@ -19,6 +20,7 @@ type Table struct {
 	// Schema is Track A's, or empty for whichever holds the table.
 	Schema  string
 	Options change.Options
+	Sorting silver.Sorting
 	lanes.Placement
 	// Group is empty for a table that advances by itself.
 	Group string
@@ -87,7 +89,7 @@ func (b *Bridge) NewTable(name, key string, entry TableConfig) (*Table, error) {
 		entry.Tracks = []string{"a", "b"}
 	}
 	t := &Table{
-		Name: strings.ToLower(name), Schema: b.Config.TrackA.Schema,
+		Name: strings.ToLower(name), Schema: b.Config.TrackA.Schema, Sorting: silver.Sorting{By: entry.SortBy, Configured: true},
 		Placement: b.Config.place(name, entry.Policy, b.HasPostgres()), Group: b.Config.GroupOf(name),
 	}
 	types, err := entry.Types()

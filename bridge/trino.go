@@ -43,7 +43,7 @@ func (b *Bridge) openOnTrino(ctx context.Context, t *Table, yield func()) (Deriv
 	if err != nil {
 		return nil, err
 	}
-	merged.Yield = yield
+	merged.Yield, merged.Sorting, merged.SpillDir = yield, t.Sorting, b.DataDir
 	return merged, nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"lakegate/bridge/layers"
 	"lakegate/bridge/progress"
 	"lakegate/bridge/runner/pump"
+	"lakegate/bridge/silver"
 )
 
 // Summary tells what Ingest added to a table.
@@ -34,6 +35,9 @@ type Summary struct {
 func Ingest(ctx context.Context, b *bridge.Bridge, name string, flags bridge.TableConfig, paths []string) (Summary, error) {
 	key, entry := b.Config.EntryNamed(name)
 	t, err := b.NewTable(name, key, override(entry, flags))
+	if err == nil && flags.SortBy != nil {
+		t.Sorting = silver.Sorting{By: flags.SortBy}
+	}
 	if err == nil {
 		err = checkFiles(ctx, paths)
 	}

@@ -40,11 +40,12 @@ func JoinDistinct(failures []error) error {
 }
 
 // Inherit completes a table's settings with those that it was loaded with, so that a command needn't repeat them.
-// With withColumns, that includes the excluded and renamed columns.
+// With withColumns, that includes the excluded and renamed columns, and the sort order.
 func Inherit(ctx context.Context, b *bridge.Bridge, t *bridge.Table, withColumns bool) error {
 	if !t.Has(progress.Bronze) {
 		return nil
 	}
+	t.Sorting.Configured = t.Sorting.Configured && !withColumns
 	w, err := b.OpenBronze(ctx, t)
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ func Diagnose(table string, err error) error {
 			"and then have Debezium take a new snapshot of the table", err, table)
 	case errors.Is(err, silver.ErrOtherBronze):
 		return change.Stopf("%w.\nIt stays as it is. Put bronze back; or, to replace its rows by what bronze has now, run `lakegate reset %s`", err, table)
-	case errors.Is(err, lake.ErrDamaged), errors.Is(err, compact.ErrAudit), errors.Is(err, errors.ErrUnsupported):
+	case errors.Is(err, lake.ErrDamaged), errors.Is(err, compact.ErrAudit), errors.Is(err, errors.ErrUnsupported), errors.Is(err, commit.ErrLayout):
 		return change.Stop{Cause: err}
 	}
 	return err

@@ -66,6 +66,12 @@ func (w *Writer) pass(ctx context.Context, log *bronze.Log, rebuild bool) (Resul
 	if w.Tagging != nil && p.next.Seq == log.Seq {
 		c.Amend = w.Tagging(log.Evidence.Trust(log.Seq, &p.next.State.RowCounts, 0))
 	}
+	err = p.draft.Rewrite(func(files []*snapshot.File) ([]*snapshot.File, error) {
+		return w.maintenance().SortNew(ctx, p.draft.Schema(), files, c, w.Yield)
+	})
+	if err != nil {
+		return Result{}, err
+	}
 	if err := p.draft.Commit(ctx, c); err != nil {
 		return Result{}, err
 	}

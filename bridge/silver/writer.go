@@ -77,6 +77,9 @@ type Writer struct {
 	Throttle func()
 	// Tagging, if set, amends a commit that reaches the log's last event. It is given the trust status after that commit.
 	Tagging func(change.Trust) commit.Amendment
+	Sorting Sorting
+	// SpillDir takes the temporary files of a sort.
+	SpillDir string
 
 	lake       *lake.Lake
 	name       lake.Name
@@ -154,6 +157,9 @@ func (w *Writer) Advance(ctx context.Context, log *bronze.Log) (Result, error) {
 		log = log.Current()
 	}
 	result, err := w.advanceOrRebuild(ctx, log)
+	if err == nil && result.Events > 0 { // They may have brought or emptied one of the order's columns.
+		err = w.Sorting.Apply(ctx, w.table, log.Schema.Columns)
+	}
 	if err == nil {
 		result.Trust = new(log.Evidence.Trust(w.stored.Seq, &w.stored.State.RowCounts, 0))
 	}
@@ -164,6 +170,9 @@ func (w *Writer) advanceOrRebuild(ctx context.Context, log *bronze.Log) (Result,
 	if w.stored.Bronze != "" && (w.stored.Bronze != log.UUID() || w.stored.Seq > log.Seq) {
 		return Result{}, fmt.Errorf("%s: %w", w.name, ErrOtherBronze)
 	}
+	if err := w.Sorting.Check(w.name.String(), log.Schema); err != nil {
+		return Result{}, err
+	}
 	if w.table == nil {
 		var err error
 		properties := Properties()
@@ -171,6 +180,9 @@ func (w *Writer) advanceOrRebuild(ctx context.Context, log *bronze.Log) (Result,
 		if w.table, err = columnar.Create(ctx, w.lake, w.name, log.Schema.Columns, w.layout.Own(), properties); err != nil {
 			return Result{}, err
 		}
+	}
+	if err := w.Sorting.Apply(ctx, w.table, log.Schema.Columns); err != nil {
+		return Result{}, err
 	}
 	if w.rebuild == nil && columnar.Retyped(w.table.View(), log.Schema.Columns) {
 		w.rebuild = errors.New("a column has a new type")
@@ -223,16 +235,20 @@ func (w *Writer) Stale(ctx context.Context) (bool, error) { return columnar.Stal
 // Maintain compacts small files and deletes. With finish it also waits for background work. The next Advance finds where
 // the rows went.
 func (w *Writer) Maintain(ctx context.Context, finish bool) error {
+	if finish {
+		return w.maintenance().Finish(ctx)
+	}
+	return w.maintenance().Maintain(ctx)
+}
+
+func (w *Writer) maintenance() *compact.Maintainer {
 	if w.maintainer == nil {
-		w.maintainer = &compact.Maintainer{Table: w.table, Moved: w.forwards.note}
+		w.maintainer = &compact.Maintainer{Table: w.table, Moved: w.forwards.note, SpillDir: w.SpillDir}
 	}
 	if len(w.excluded) > 0 {
 		w.maintainer.Outdated, w.maintainer.Excluded = compact.HoldsDroppedColumn, w.excluded
 	}
-	if finish {
-		return w.maintainer.Finish(ctx)
-	}
-	return w.maintainer.Maintain(ctx)
+	return w.maintainer
 }
 
 // Excluded returns the first and the present name of each column that was excluded after it had been stored.

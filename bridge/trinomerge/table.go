@@ -25,6 +25,9 @@ import (
 type Table struct {
 	// Yield is called during lakegate's own long work, so that other tables can use the worker slot.
 	Yield func()
+	// Sorting is kept by lakegate's own maintenance, since Trino sorts only within each file. That spills into SpillDir.
+	Sorting  silver.Sorting
+	SpillDir string
 
 	trino      *staging.Trino
 	name       lake.Name
@@ -84,6 +87,9 @@ func (t *Table) Advance(ctx context.Context, log *bronze.Log) (silver.Result, er
 		return silver.Result{}, err
 	}
 	t.excluded = silver.Excluded(log)
+	if err := t.sort(ctx, log.Current()); err != nil {
+		return silver.Result{}, err
+	}
 	if err := t.fit(ctx, log.Current()); err != nil {
 		return silver.Result{}, err
 	}
@@ -99,7 +105,15 @@ func (t *Table) Advance(ctx context.Context, log *bronze.Log) (silver.Result, er
 		return silver.Result{}, t.tooWide(log, err)
 	}
 	scan.Trust = t.stored.trust(log)
-	return scan.Result, nil
+	return scan.Result, t.sort(ctx, log.Current())
+}
+
+// sort gives the table its order. A step may create the table, or bring or empty one of the order's columns.
+func (t *Table) sort(ctx context.Context, log *bronze.Log) error {
+	if err := t.Sorting.Check(t.name.String(), log.Schema); err != nil || t.table == nil {
+		return err
+	}
+	return t.Sorting.Apply(ctx, t.table, log.Schema.Columns)
 }
 
 func (t *Table) write(ctx context.Context, log *bronze.Log, after int64, scan scanned) error {
@@ -298,7 +312,7 @@ func (t *Table) Maintain(ctx context.Context, finish bool) error {
 		return nil
 	}
 	if t.maintainer == nil {
-		t.maintainer = &compact.Maintainer{Table: t.table}
+		t.maintainer = &compact.Maintainer{Table: t.table, SpillDir: t.SpillDir}
 	}
 	if len(t.excluded) > 0 {
 		t.maintainer.Outdated, t.maintainer.Excluded = compact.HoldsDroppedColumn, t.excluded

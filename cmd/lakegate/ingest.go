@@ -26,7 +26,7 @@ func ingestCommand() *cobra.Command {
 		Short: "Load files of Debezium events into a table",
 		Long: "Sends files through the same path as Kafka, into bronze and silver, and into Track A if there is one.\n" +
 			"A file that was loaded before adds nothing, and one that grew or was interrupted resumes. - is standard input.\n" +
-			"The table remembers --key, --history, --column, --exclude and --rename.",
+			"The table remembers --key, --history, --column, --exclude, --rename and --sort-by.",
 		Example: "  lakegate ingest orders.jsonl --table orders_tab --key order_no,line_no --data-dir lake\n" +
 			"  kcat -C -e -J -b kafka:9092 -t ifs.IFSAPP.ORDERS_TAB | lakegate ingest - --table orders_tab",
 		Args: cobra.MinimumNArgs(1),
@@ -54,6 +54,7 @@ func ingestCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&columns, "column", nil, "override a column's type, as `NAME=TYPE`")
 	cmd.Flags().StringSliceVar(&table.Exclude, "exclude", nil, "columns to leave out, `COL,COL`")
 	cmd.Flags().StringArrayVar(&renames, "rename", nil, "rename a column, as `OLD=NEW`")
+	cmd.Flags().StringSliceVar(&table.SortBy, "sort-by", nil, "keep the table's files clustered on these columns, `COL,COL`; '' for none")
 	cmd.Flags().BoolVar(&table.MergeSources, "merge-sources", false, "accept events of several source tables, as shards of one")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the summary as JSON")
 	cobra.CheckErr(cmd.MarkFlagRequired("table"))
@@ -64,7 +65,7 @@ func completeTable(table *bridge.TableConfig, columns, renames []string) error {
 	var columnErr, renameErr error
 	table.Columns, columnErr = pairs("column", "NAME=TYPE", columns)
 	table.Rename, renameErr = pairs("rename", "OLD=NEW", renames)
-	for _, names := range [][]string{table.Key, table.Exclude} {
+	for _, names := range [][]string{table.Key, table.Exclude, table.SortBy} {
 		for i := range names {
 			names[i] = strings.TrimSpace(names[i])
 		}

@@ -160,6 +160,15 @@ func (d *Draft) Files() ([]*snapshot.File, error) {
 	return d.files, err
 }
 
+// Rewrite exchanges the draft's files for those that a function returns, with an error too.
+func (d *Draft) Rewrite(rewrite func([]*snapshot.File) ([]*snapshot.File, error)) error {
+	files, err := d.Files()
+	if err == nil {
+		d.files, err = rewrite(files)
+	}
+	return err
+}
+
 // Commit adds the draft's files and schema to a change, and commits it. The draft can't be used afterwards.
 func (d *Draft) Commit(ctx context.Context, c commit.Change) (err error) {
 	if c.Files, err = d.Files(); err != nil {

@@ -74,7 +74,7 @@ func (t *Table) Stale(ctx context.Context) (bool, error) {
 	}
 	next := view.In(state)
 	same := next.UUID == view.UUID && orZero(state.Metadata.CurrentSnapshot()).SnapshotID == view.ID && next.Schema.ID == view.Schema.ID &&
-		maps.Equal(withoutCuts(next.Properties), withoutCuts(view.Properties))
+		sameLayout(state.Metadata, view.State.Metadata) && maps.Equal(withoutCuts(next.Properties), withoutCuts(view.Properties))
 	if same {
 		t.view.Store(next)
 	}

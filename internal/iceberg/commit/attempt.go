@@ -28,6 +28,7 @@ type attempt struct {
 	detached   bool // the snapshot stays off the main branch
 
 	schema         *iceberg.Schema
+	reorder        []table.Update // what the schema makes of the table's sort order
 	added, removed []*snapshot.File
 	deleteFiles    []*snapshot.File
 	positions      map[string]map[string]*roaring64.Bitmap // what the deleteFiles hold, by their path
@@ -45,6 +46,10 @@ func (a *attempt) stage(ctx context.Context) (*snapshot.View, []table.Update, er
 	if a.change.Schema != nil {
 		// The metadata takes over the schema that it is given, and sets its id.
 		a.schema = iceberg.NewSchemaWithIdentifiers(a.schemaID(), a.change.Schema.IdentifierFieldIDs, a.change.Schema.Fields()...)
+		var err error
+		if a.reorder, err = carryOrder(a.base, a.schema); err != nil {
+			return nil, nil, err
+		}
 	}
 	if err := a.resolve(ctx); err != nil {
 		return nil, nil, err
@@ -149,6 +154,7 @@ func (a *attempt) updates(next *table.Snapshot) []table.Update {
 	var updates []table.Update
 	if a.schema.ID != a.base.Schema.ID {
 		updates = append(updates, table.NewAddSchemaUpdate(a.schema), table.NewSetCurrentSchemaUpdate(a.schema.ID))
+		updates = append(updates, a.reorder...)
 	}
 	updates = append(updates, table.NewAddSnapshotUpdate(next), moveMain(metadata, a.id))
 	set, unset := iceberg.Properties{}, []string(nil)

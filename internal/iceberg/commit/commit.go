@@ -128,6 +128,9 @@ func rewrittenSince(metadata table.Metadata, id int64) bool {
 }
 
 func (t *Table) tryCommit(ctx context.Context, base *snapshot.View, id int64, change Change) error {
+	if err := t.checkLayout(base); err != nil && len(change.Files) > 0 {
+		return err
+	}
 	a := &attempt{table: t, base: base, id: id, change: change, checkpoint: cmp.Or(change.Checkpoint, t.checkpoint)}
 	staged, updates, err := a.stage(ctx)
 	if err != nil {

@@ -52,7 +52,7 @@ func (a *attempt) writeDeletes(ctx context.Context, live map[string]*snapshot.Fi
 
 func (a *attempt) writeDeleteFile(ctx context.Context, targets []*snapshot.File) ([]*snapshot.File, error) {
 	writer := a.table.NewWriter(ctx, iceberg.PositionalDeleteSchema).InPartitionOf(targets[0])
-	writer.content, writer.groupRows = iceberg.EntryContentPosDeletes, 1<<20
+	writer.content, writer.groupRows, writer.suffix = iceberg.EntryContentPosDeletes, 1<<20, "-deletes"
 	defer writer.Abort()
 	for _, target := range targets {
 		positions := a.change.Deletes[target.Path]

@@ -170,6 +170,10 @@ func (w *Writer) describe(footer *metadata.FileMetaData) (iceberg.DataFile, erro
 		// With whole paths as bounds, a reader opens the file only for the data files that it may concern.
 		properties = iceberg.Properties{table.DefaultWriteMetricsModeKey: "full"}
 	}
+	for _, c := range w.order.Columns {
+		// By default a bound has 16 characters, in which neighbouring files may not differ.
+		properties[table.MetricsModeColumnConfPrefix+"."+c.Field.Name] = "truncate(128)"
+	}
 	for leaf := range footer.Schema.NumColumns() {
 		if !bounded(footer, leaf) {
 			name, _ := w.schema.FindColumnName(int(footer.Schema.Column(leaf).SchemaNode().FieldID()))
@@ -178,7 +182,7 @@ func (w *Writer) describe(footer *metadata.FileMetaData) (iceberg.DataFile, erro
 	}
 	return table.DataFileFromMetadata(table.DataFileArgs{
 		Schema: w.schema, Spec: *w.spec, PartitionValues: w.partition, Content: w.content, Properties: properties,
-		Format: iceberg.ParquetFile, Metadata: footer, FilePath: w.open.path, FileSize: w.open.sink.size,
+		Format: iceberg.ParquetFile, Metadata: footer, FilePath: w.open.path, FileSize: w.open.sink.size, SortOrderID: w.order.ID,
 	})
 }
 

@@ -58,6 +58,9 @@ const (
 // Table is a table open for writing. Its one owner calls Commit, Reload and Rollback, never two at once.
 // View, Uncommitted and the writers are safe to use beside those.
 type Table struct {
+	// Sortable is set by an owner that keeps the table in its sort order. Any other refuses a table that has one.
+	Sortable bool
+
 	lake       *lake.Lake
 	view       atomic.Pointer[snapshot.View]
 	checkpoint string

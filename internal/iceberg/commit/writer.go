@@ -15,6 +15,7 @@ import (
 
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
+	"lakegate/internal/iceberg/sortorder"
 )
 
 // A table's own write.target-file-size-bytes and write.parquet.row-group-limit override these.
@@ -58,6 +59,8 @@ type Writer struct {
 	content   iceberg.ManifestEntryContent
 	spec      *iceberg.PartitionSpec
 	partition map[int]any
+	order     sortorder.Order
+	suffix    string // ends the files' names
 
 	fileBytes, groupRows int64
 
@@ -116,11 +119,8 @@ func (w *Writer) write(batch arrow.RecordBatch) (RowLocation, error) {
 			return RowLocation{}, errors.New("it has no spec without partitions")
 		}
 		// Names sort by time, which keeps a delete file's bounds on them narrow.
-		path := fmt.Sprintf("%s/%s", lake.DataFolder(w.metadata), uuid.Must(uuid.NewV7()))
-		if w.content == iceberg.EntryContentPosDeletes {
-			path += "-deletes"
-		}
-		if w.open, err = w.create(path+".parquet", batch); err != nil {
+		path := fmt.Sprintf("%s/%s%s.parquet", lake.DataFolder(w.metadata), uuid.Must(uuid.NewV7()), w.suffix)
+		if w.open, err = w.create(path, batch); err != nil {
 			return RowLocation{}, err
 		}
 		w.table.uncommitted.Store(w.open.path, pendingFile{begun: time.Now()})

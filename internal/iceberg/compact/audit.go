@@ -21,11 +21,12 @@ type statsCheck func(*bounds.Tally, *snapshot.File) error
 
 // auditFiles reads a rewrite's new files back and compares their rows with want. The first failure of check is returned
 // separately, as badStats, since wrong rows are the more useful cause to report.
-func auditFiles(ctx context.Context, view *snapshot.View, files []*snapshot.File, want rowsum.Sum, order rewrite.Order, check statsCheck) (badStats, err error) {
+func auditFiles(ctx context.Context, view *snapshot.View, files []*snapshot.File, want rowsum.Sum, order rewrite.Order,
+	observe func(arrow.RecordBatch), check statsCheck) (badStats, err error) {
 	err = rewrite.Audit(want, func(visit func(arrow.RecordBatch) error) error {
 		for _, file := range files {
 			tally := bounds.NewTally(view.Schema)
-			if err := rewrite.Read(ctx, view, file).Observe(tally.Add)(visit); err != nil {
+			if err := rewrite.Read(ctx, view, file).Observe(tally.Add).Observe(observe)(visit); err != nil {
 				return err
 			}
 			badStats = cmp.Or(badStats, check(tally, file))
@@ -34,6 +35,8 @@ func auditFiles(ctx context.Context, view *snapshot.View, files []*snapshot.File
 	}, order)
 	return asAuditFailure(badStats), asAuditFailure(err)
 }
+
+func ignore(arrow.RecordBatch) {}
 
 // checkStats reads files whose rows are known to be right, and checks only their statistics.
 func checkStats(ctx context.Context, view *snapshot.View, files []*snapshot.File, check statsCheck) error {

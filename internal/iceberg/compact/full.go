@@ -14,6 +14,7 @@ import (
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/smallfiles"
 	"lakegate/internal/iceberg/snapshot"
+	"lakegate/internal/iceberg/sortorder"
 )
 
 const (
@@ -64,7 +65,7 @@ func shapeOf(view *snapshot.View) Shape {
 
 // Full compacts any table in one commit, beside its other writers. Within each partition it merges the small files
 // and rewrites those that have deleted rows, so that no delete file is left but for rows deleted meanwhile.
-// If there is nothing to do, it commits nothing.
+// A sorted table of lakegate's is sorted anew, into as few runs as may be. If there is nothing to do, it commits nothing.
 func Full(ctx context.Context, opened *lake.Lake, name lake.Name) (Report, error) {
 	return compactWith(ctx, opened, name, runAll)
 }
@@ -134,6 +135,9 @@ func needsCommit(view *snapshot.View) bool {
 
 func planFull(ctx context.Context, t *commit.Table, eligible func(*snapshot.File) bool) (jobs []*job, err error) {
 	view := t.View()
+	if order, sorted := orderOf(view); sorted && t.Owned() && view.Properties[orderKey] == "" {
+		return planFullSorted(ctx, view, order, eligible)
+	}
 	files, full := view.Files, sizesOf(view).full
 	if column := view.Properties[orderKey]; column != "" {
 		if files, err = new(sorter).sort(view, column); err != nil {
@@ -169,6 +173,22 @@ func planFull(ctx context.Context, t *commit.Table, eligible func(*snapshot.File
 	}
 	for partition := range candidates {
 		finish(partition)
+	}
+	return jobs, nil
+}
+
+func planFullSorted(ctx context.Context, view *snapshot.View, order sortorder.Order, eligible func(*snapshot.File) bool) (jobs []*job, err error) {
+	dead := map[string]int64{}
+	for _, file := range view.Files {
+		deleted, err := view.Deleted(ctx, file)
+		if err != nil {
+			return nil, err
+		}
+		dead[file.Path] = int64(deleted.GetCardinality())
+	}
+	s := newSorting(view, order, view.Files, dead)
+	for _, runs := range s.all(eligible) {
+		jobs = append(jobs, s.newJob(view, runs, ""))
 	}
 	return jobs, nil
 }

@@ -14,6 +14,7 @@ import (
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/retain"
 	"lakegate/internal/iceberg/snapshot"
+	"lakegate/internal/iceberg/sortorder"
 )
 
 // failurePause keeps a rewrite that can't succeed from being tried after every commit.
@@ -21,6 +22,7 @@ const failurePause = time.Minute
 
 // Maintainer keeps one of lakegate's tables fast to read and bounded in size. The table's one owner calls
 // Maintain between its commits, so every commit, a rewrite's too, comes from that owner.
+// If the Table is Sortable, its files follow its sort order.
 //
 // Maintain and Finish return the errors of Commit: after commit.ErrChanged, Reload and Probe.
 // After ErrAudit or lake.ErrDamaged the table is as it was, and the owner may go on committing.
@@ -37,6 +39,8 @@ type Maintainer struct {
 	Erase func(arrow.RecordBatch) (arrow.RecordBatch, error)
 	// Excluded has the names of the columns that the table has emptied, and that none of its cuts may keep.
 	Excluded []string
+	// SpillDir takes the temporary files of a sort. By default that is the system's folder for them.
+	SpillDir string
 
 	eraser    eraser
 	sorter    sorter
@@ -64,7 +68,7 @@ func (m *Maintainer) Maintain(ctx context.Context) error {
 	if err == nil {
 		err = m.step(ctx)
 	}
-	if errors.Is(err, ErrAudit) || errors.Is(err, lake.ErrDamaged) || errors.Is(err, errors.ErrUnsupported) {
+	if errors.Is(err, ErrAudit) || errors.Is(err, lake.ErrDamaged) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, sortorder.ErrNoRoom) {
 		m.notBefore = time.Now().Add(failurePause)
 	}
 	return err
@@ -120,31 +124,55 @@ func (m *Maintainer) step(ctx context.Context) error {
 	return m.publish(ctx)
 }
 
-func (m *Maintainer) runDue(ctx context.Context, view *snapshot.View) (err error) {
-	var order, busy []*snapshot.File
-	if m.Order != "" {
-		if order, err = m.sorter.sort(view, m.Order); err != nil {
-			return err
-		}
+// plan is the groups of files that are due for a rewrite, and how to rewrite some of one.
+type plan struct {
+	groups [][]weightedFile
+	sizes  sizes
+	newJob func([]weightedFile) *job
+}
+
+func (m *Maintainer) plan(ctx context.Context, view *snapshot.View) (p plan, err error) {
+	dead, busy := map[string]int64{}, map[string]bool{}
+	if err := eachTarget(ctx, view, func(_ *snapshot.File, path string, count int64) { dead[path] += count }); err != nil {
+		return p, err
 	}
 	for _, j := range append(m.ready, m.background) {
-		if j != nil {
-			busy = append(busy, j.sources...)
+		for i := 0; j != nil && i < len(j.sources); i++ {
+			busy[j.sources[i].Path] = true
 		}
 	}
-	runs, err := planData(ctx, view, order, busy, m.Outdated)
+	outdated := func(file *snapshot.File) bool { return m.Outdated != nil && m.Outdated(view, file, dead[file.Path]) }
+	if order, sorted := orderOf(view); sorted && m.Table.Sortable {
+		s := newSorting(view, order, view.Files, dead)
+		return plan{s.due(busy, outdated), s.sizes, func(runs []weightedFile) *job { return s.newJob(view, runs, m.SpillDir) }}, nil
+	}
+	var order []*snapshot.File
+	if m.Order != "" {
+		if order, err = m.sorter.sort(view, m.Order); err != nil {
+			return p, err
+		}
+	}
+	newJob := func(files []weightedFile) *job { return &job{base: view, sources: filesOf(files), erase: m.Erase} }
+	return plan{planData(view, order, dead, busy, outdated), sizesOf(view), newJob}, nil
+}
+
+func (m *Maintainer) runDue(ctx context.Context, view *snapshot.View) error {
+	if m.Table.CheckLayout() != nil {
+		return nil // The owner reports it, and no rewrite could be committed.
+	}
+	p, err := m.plan(ctx, view)
 	if err != nil {
 		return err
 	}
 	ranInline := false
-	for _, run := range runs {
-		switch inline := inlineSuffix(run, sizesOf(view)); {
+	for _, run := range p.groups {
+		switch inline := inlineSuffix(run, p.sizes); {
 		case len(inline) < len(run) && m.rewriteTask == nil:
-			j := &job{base: view, sources: filesOf(run), erase: m.Erase}
+			j := p.newJob(run)
 			m.background, m.rewriteTask = j, start(ctx, rewriteSlots, func(ctx context.Context) error { return j.run(ctx, m.Table) })
 		case len(inline) >= min(len(run), minMergeFiles) && !ranInline:
 			// While the background is busy, the lightest files of a heavy run are still merged inline.
-			j := &job{base: view, sources: filesOf(inline), erase: m.Erase}
+			j := p.newJob(inline)
 			if err := j.run(ctx, m.Table); err != nil {
 				return err
 			}

@@ -44,11 +44,24 @@ func sizesOf(view *snapshot.View) sizes {
 type weightedFile struct {
 	*snapshot.File
 	weight, rows int64
+	// run is set in a sorted table, where the weight and the rows are those of a whole run. File is one of it.
+	run []*snapshot.File
+}
+
+// stored counts the dead rows too.
+func (w weightedFile) stored() (size, rows int64) {
+	for _, file := range filesOf([]weightedFile{w}) {
+		size, rows = size+file.Size, rows+file.Rows
+	}
+	return size, rows
 }
 
 func filesOf(run []weightedFile) (files []*snapshot.File) {
 	for _, file := range run {
-		files = append(files, file.File)
+		if file.run == nil {
+			files = append(files, file.File)
+		}
+		files = append(files, file.run...)
 	}
 	return files
 }
@@ -97,17 +110,9 @@ func HoldsDroppedColumn(view *snapshot.View, file *snapshot.File, _ int64) bool 
 	return false
 }
 
-// planData returns the runs of data files that are due for a rewrite, but none with a busy file.
+// planData returns the groups of an unsorted table's data files that are due for a rewrite, but none with a file to skip.
 // If order is given, it has the view's files, and only neighbours in it are merged.
-func planData(ctx context.Context, view *snapshot.View, order, busy []*snapshot.File, outdated func(*snapshot.View, *snapshot.File, int64) bool) (runs [][]weightedFile, err error) {
-	dead := map[string]int64{}
-	if err := eachTarget(ctx, view, func(_ *snapshot.File, path string, count int64) { dead[path] += count }); err != nil {
-		return nil, err
-	}
-	skip := map[string]bool{}
-	for _, file := range busy {
-		skip[file.Path] = true
-	}
+func planData(view *snapshot.View, order []*snapshot.File, dead map[string]int64, skip map[string]bool, outdated func(*snapshot.File) bool) (runs [][]weightedFile) {
 	files, size, candidates := order, sizesOf(view), map[string][]weightedFile{}
 	if order == nil {
 		files = view.Files
@@ -118,8 +123,8 @@ func planData(ctx context.Context, view *snapshot.View, order, busy []*snapshot.
 	}
 	for _, file := range files {
 		live := max(0, file.Rows-dead[file.Path])
-		candidate := weightedFile{file, max(size.floor, smallfiles.LiveSize(file.Size, live, file.Rows)), live}
-		due := file.Size > size.inline && dead[file.Path]*deadRowRatio >= file.Rows || outdated != nil && outdated(view, file, dead[file.Path])
+		candidate := weightedFile{File: file, weight: max(size.floor, smallfiles.LiveSize(file.Size, live, file.Rows)), rows: live}
+		due := file.Size > size.inline && dead[file.Path]*deadRowRatio >= file.Rows || outdated(file)
 		if !skip[file.Path] && !due && file.Size < size.small {
 			candidates[file.Partition] = append(candidates[file.Partition], candidate)
 			continue
@@ -139,14 +144,15 @@ func planData(ctx context.Context, view *snapshot.View, order, busy []*snapshot.
 		}
 		finish(partition, count)
 	}
-	return runs, nil
+	return runs
 }
 
 // inlineSuffix returns as much of a run's end as the owner can rewrite between two commits.
 func inlineSuffix(run []weightedFile, size sizes) []weightedFile {
 	var bytes, rows int64
 	for i, file := range slices.Backward(run) {
-		bytes, rows = bytes+min(file.weight, file.Size), rows+file.rows
+		stored, _ := file.stored()
+		bytes, rows = bytes+min(file.weight, stored), rows+file.rows
 		if bytes > size.inline || rows > inlineRows {
 			return run[i+1:]
 		}

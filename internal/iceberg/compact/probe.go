@@ -182,7 +182,7 @@ func sameRows(ctx context.Context, before, after *snapshot.View) error {
 	check := func(tally *bounds.Tally, file *snapshot.File) error {
 		return cmp.Or(tally.CheckMetrics(file), tally.CheckPartition(after.State.Metadata, file))
 	}
-	badStats, err := auditFiles(ctx, after, files.added, want, rewrite.AnyOrder, check)
+	badStats, err := auditFiles(ctx, after, files.added, want, rewrite.AnyOrder, ignore, check)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,11 @@ func prepare(ctx context.Context, t *commit.Table, jobs []*job) (*publication, e
 		for _, source := range j.sources {
 			p.removed, p.jobs[source.Path] = append(p.removed, entries[source.Path]...), j
 			for positions := late[source.Path].Iterator(); positions.HasNext(); {
-				location, _ := j.origins[source.Path].locate(j.added, positions.Next())
+				location, err := j.origins[source.Path].locate(j.added, positions.Next())
+				if err != nil {
+					j.outdated = true
+					return nil, err
+				}
 				p.deletesOf(location.Path).Add(uint64(location.Position))
 			}
 		}

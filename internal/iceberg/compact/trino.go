@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -50,6 +51,10 @@ func (e trino) runAll(ctx context.Context, t *commit.Table, jobs []*job) error {
 	if len(jobs) == 0 {
 		return nil
 	}
+	if jobs[0].sort != nil {
+		slog.Info("Trino can't cut a sorted table into ranges, so lakegate rewrites it itself", "table", t.View().Name.String())
+		return runAll(ctx, t, jobs)
+	}
 	s, err := e.newScratch(ctx, t)
 	defer s.remove(ctx)
 	if err != nil {
@@ -64,7 +69,7 @@ func (e trino) runAll(ctx context.Context, t *commit.Table, jobs []*job) error {
 }
 
 func (e trino) run(ctx context.Context, t *commit.Table, s *scratch, j *job) error {
-	rows, err := j.liveRows(ctx)
+	rows, _, err := j.liveRows(ctx)
 	if err != nil {
 		return err
 	}

@@ -22,15 +22,20 @@ const (
 	AnyOrder  Order = false
 )
 
-// Copy passes each batch to write, and returns the checksum that Audit needs. A panic over a damaged batch becomes an
-// error, so that it fails one rewrite and not the whole process.
-func Copy(source Rows, write func(arrow.RecordBatch) error) (sum rowsum.Sum, err error) {
+// Each passes each batch to write. A panic over a damaged batch becomes an error, so that it fails one rewrite and not the
+// whole process.
+func Each(source Rows, write func(arrow.RecordBatch) error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("copying rows: %v", cause)
 		}
 	}()
-	err = source.Observe(sum.Add)(write)
+	return source(write)
+}
+
+// Copy is Each, and returns the checksum that Audit needs.
+func Copy(source Rows, write func(arrow.RecordBatch) error) (sum rowsum.Sum, err error) {
+	err = Each(source.Observe(sum.Add), write)
 	return sum, err
 }
 

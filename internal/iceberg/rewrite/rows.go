@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"lakegate/internal/iceberg/snapshot"
@@ -57,6 +58,8 @@ type Part struct {
 	// Rows is how many the table's metadata promises.
 	Rows        int64
 	WithDeleted bool
+	// Positions limits the rows. Nil is all.
+	Positions *roaring64.Bitmap
 }
 
 // Scan is Read for the sources of a rewrite. It returns a Mismatch if a part doesn't have the promised number of rows.
@@ -76,7 +79,7 @@ func Scan(ctx context.Context, view *snapshot.View, parts ...Part) Rows {
 }
 
 func readPart(ctx context.Context, view *snapshot.View, part Part, visit func(arrow.RecordBatch) error) (rows int64, _ error) {
-	for batch, err := range view.Read(ctx, part.File, snapshot.Selection{WithDeleted: part.WithDeleted}) {
+	for batch, err := range view.Read(ctx, part.File, snapshot.Selection{WithDeleted: part.WithDeleted, Positions: part.Positions}) {
 		if err == nil {
 			err = visit(batch.RecordBatch)
 		}
