@@ -63,6 +63,15 @@ func (b *Bridge) OpenDerived(ctx context.Context, t *Table, layer progress.Layer
 	return w, nil
 }
 
+// ForgetHistory removes the copies of a table's rows that its history keeps in the key index.
+func (b *Bridge) ForgetHistory(ctx context.Context, t *Table) error {
+	indexes, err := b.indexes.get(ctx)
+	if err != nil {
+		return err
+	}
+	return silver.Forget(ctx, indexes, b.Config.HistoryName(t.Name))
+}
+
 // View pins the current snapshot of any table in the lake.
 func (b *Bridge) View(ctx context.Context, name lake.Name) (*snapshot.View, error) {
 	opened, err := b.Lake(ctx)

@@ -23,6 +23,11 @@ func Withdraw(ctx context.Context, b *bridge.Bridge, t *bridge.Table) error {
 			return err
 		}
 	}
+	if t.History {
+		if err := b.ForgetHistory(ctx, t); err != nil {
+			return err
+		}
+	}
 	if t.Lane != lanes.OnRead {
 		return nil
 	}

@@ -44,6 +44,7 @@ type pastPass struct {
 func (past Past) Write(ctx context.Context, table *commit.Table, scratch *keyindex.Store, tag commit.Amendment) error {
 	began, view := time.Now(), table.View()
 	w := &Writer{Limits: past.Limits, Throttle: func() {}, name: view.Name, layout: past.Layout, index: scratch.Index("rows"), table: table}
+	w.cache = newRowCache(w.index, past.Layout)
 	p := &pastPass{Past: past, differing: scratch.Index("differing"), pass: &pass{
 		Writer: w, columns: past.Columns, draft: columnar.NewDraft(table, past.Layout.Own()),
 		paths: map[uint64]string{}, files: map[uint64]*snapshot.File{}, deletes: map[string]*roaring64.Bitmap{},
@@ -69,7 +70,7 @@ func (past Past) Write(ctx context.Context, table *commit.Table, scratch *keyind
 }
 
 func (p *pastPass) begin(ctx context.Context) error {
-	if err := p.index.Clear(); err != nil {
+	if err := p.clearIndex(ctx); err != nil {
 		return err
 	}
 	if err := p.differing.Clear(); err != nil {

@@ -77,6 +77,7 @@ func (w *Writer) pass(ctx context.Context, log *bronze.Log, rebuild bool) (Resul
 	}
 	w.stored, w.indexed = p.next, w.newIndexCheckpoint(log)
 	w.indexed.Seq, w.indexed.State, w.indexed.Located = w.stored.Seq, w.stored.State, fileIDs(w.forwards.others(w.table.View().Files))
+	w.indexed.Cached = cacheStamp(p.columns)
 	result.Through, result.More = w.stored.Seq, w.stored.Seq < log.Seq
 	return result, w.flush(w.indexed)
 }
@@ -154,12 +155,22 @@ func (p *pass) store(ctx context.Context, changes []indexedChange) error {
 
 var errRowMissing = fmt.Errorf("%w: a row is missing", errDiverged)
 
-// readRows streams the current rows of some keys, file by file, so that large values are never all in memory.
+// readRows streams the current rows of some keys, from the cache or else file by file, so that large values are never all in memory.
 func (p *pass) readRows(ctx context.Context, keys []indexedChange, visit func(i int, row *Row) error) error {
 	byFile := map[uint64]map[int64]int{}
 	for i, c := range keys {
 		if p.paths[c.entry.File] == "" {
 			return errRowMissing
+		}
+		cached, err := p.cache.get(c.Key, c.entry, len(p.columns))
+		if cached != nil && err == nil {
+			err = visit(i, cached)
+		}
+		if err != nil {
+			return err
+		}
+		if cached != nil {
+			continue
 		}
 		if byFile[c.entry.File] == nil {
 			byFile[c.entry.File] = map[int64]int{}
@@ -200,18 +211,23 @@ func (p *pass) readFile(ctx context.Context, id uint64, byRow map[int64]int, vis
 }
 
 func (p *pass) apply(c indexedChange, old *Row) error {
-	was, current := c.entry, int64(-1)
+	was, current, sum := c.entry, int64(-1), uint64(0)
 	var err error
 	stays := c.Last == nil || p.layout.Apply(c.Change, old, func(row Row, isCurrent bool) {
 		p.next.Rows++
 		n := p.draft.Append(row.Values, row.Own)
 		switch {
+		case err != nil:
 		case isCurrent:
 			current = n
-		case err == nil && p.draft.Full(): // one key may have more versions than memory holds
+			sum, err = p.cache.put(c.Key, row, p.columns)
+		case p.draft.Full(): // one key may have more versions than memory holds
 			err = p.flushRows()
 		}
 	})
+	if err == nil && !stays && was.Live && current < 0 {
+		err = p.cache.remove(c.Key)
+	}
 	if err != nil {
 		return err
 	}
@@ -225,11 +241,11 @@ func (p *pass) apply(c indexedChange, old *Row) error {
 	}
 	switch {
 	case stays:
-		p.index.Put(c.Key, keyindex.Entry{KeyState: c.Now, File: was.File, Row: was.Row})
+		p.index.Put(c.Key, keyindex.Entry{KeyState: c.Now, File: was.File, Row: was.Row, Sum: was.Sum})
 	case current < 0:
 		p.index.Put(c.Key, keyindex.Entry{KeyState: c.Now})
 	default:
-		p.unflushed = append(p.unflushed, indexedChange{c.Change, keyindex.Entry{KeyState: c.Now, Row: current}})
+		p.unflushed = append(p.unflushed, indexedChange{c.Change, keyindex.Entry{KeyState: c.Now, Row: current, Sum: sum}})
 	}
 	if p.draft.Full() {
 		return p.flushRows()

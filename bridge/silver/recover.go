@@ -30,6 +30,8 @@ type indexCheckpoint struct {
 	Seq     int64             `json:"seq"`
 	State   change.TableState `json:"timeline"`
 	Located []uint64          `json:"located"`
+	// Cached is the cacheStamp of the row cache, once that has been filled.
+	Cached string `json:"cached,omitempty"`
 }
 
 // fileID is never 0, which stands for no file.
@@ -56,6 +58,9 @@ func (w *Writer) flush(s *indexCheckpoint) error {
 	if err != nil {
 		return err
 	}
+	if err := w.cache.flush(); err != nil {
+		return err
+	}
 	return w.index.Flush(text)
 }
 
@@ -64,7 +69,7 @@ func (w *Writer) recoverIndex(ctx context.Context, log *bronze.Log) error {
 	if err := w.checkRows(ctx); err != nil {
 		return err
 	}
-	s, err := w.usableIndexCheckpoint(log)
+	s, err := w.usableIndexCheckpoint(ctx, log)
 	if err != nil {
 		return err
 	}
@@ -125,7 +130,7 @@ func LiveRows(ctx context.Context, view *snapshot.View) (rows int64, err error) 
 
 // usableIndexCheckpoint returns the index's checkpoint, if the index belongs to this table and isn't ahead of it.
 // Otherwise it clears the index.
-func (w *Writer) usableIndexCheckpoint(log *bronze.Log) (*indexCheckpoint, error) {
+func (w *Writer) usableIndexCheckpoint(ctx context.Context, log *bronze.Log) (*indexCheckpoint, error) {
 	text, err := w.index.Checkpoint()
 	if err != nil {
 		return nil, err
@@ -134,13 +139,16 @@ func (w *Writer) usableIndexCheckpoint(log *bronze.Log) (*indexCheckpoint, error
 	if json.Unmarshal(text, s) == nil && s.Format == blank.Format && s.Table == blank.Table && s.Bronze == blank.Bronze && s.Key == blank.Key && s.Seq <= w.stored.Seq {
 		return s, nil
 	}
-	return blank, w.index.Clear()
+	return blank, w.clearIndex(ctx)
 }
 
 // remember stores only the keys' states. A live key keeps its row location until locate finds a newer one.
 func (w *Writer) remember(changes []indexedChange) error {
 	for _, c := range changes {
 		c.entry.KeyState = c.Now
+		if c.Last != nil {
+			c.entry.Sum = 0 // the cached row may be an older one
+		}
 		if !c.Now.Live {
 			c.entry.File, c.entry.Row = 0, 0
 		}

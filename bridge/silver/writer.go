@@ -85,6 +85,7 @@ type Writer struct {
 	name       lake.Name
 	layout     Layout
 	index      *keyindex.Index
+	cache      *rowCache
 	table      *commit.Table
 	maintainer *compact.Maintainer
 	stored     checkpoint
@@ -101,6 +102,7 @@ type Writer struct {
 func Open(ctx context.Context, opened *lake.Lake, indexes *keyindex.Store, name lake.Name, layout Layout) (*Writer, error) {
 	index := indexes.Index(strings.TrimSuffix(name.String(), change.InactiveSuffix)) // an inactive table keeps its index
 	w := &Writer{Limits: DefaultLimits, Yield: func() {}, Throttle: func() {}, lake: opened, name: name, layout: layout, index: index}
+	w.cache = newRowCache(index, layout)
 	var err error
 	w.table, err = columnar.Open(ctx, opened, name)
 	if err != nil || w.table == nil {
@@ -196,7 +198,7 @@ func (w *Writer) advanceOrRebuild(ctx context.Context, log *bronze.Log) (Result,
 	}
 	slog.Warn("rebuilding the table from bronze; readers see the old rows until it is done", "table", w.name, "reason", w.rebuild)
 	w.forwards = forwards{}
-	if err := w.index.Clear(); err != nil {
+	if err := w.clearIndex(ctx); err != nil {
 		return Result{}, err
 	}
 	result, err := w.pass(ctx, log, true)
@@ -214,6 +216,9 @@ func (w *Writer) advance(ctx context.Context, log *bronze.Log) (Result, error) {
 		}
 	}
 	if err := w.locate(ctx, log.Schema); err != nil {
+		return Result{}, err
+	}
+	if err := w.fillCache(ctx, log.Schema); err != nil {
 		return Result{}, err
 	}
 	view := w.table.View()

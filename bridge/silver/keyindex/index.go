@@ -18,6 +18,8 @@ type Entry struct {
 	// File and Row locate the key's current row. File is 0 if there is none.
 	File uint64
 	Row  int64
+	// Sum is the checksum of that row's copy in Rows, or 0.
+	Sum uint64
 }
 
 // Index is one table's part of the store. It belongs to one goroutine.
@@ -41,10 +43,11 @@ type Index struct {
 // pair is a key and its encoded Entry.
 type pair struct{ key, value string }
 
-// Under a table's prefix lie its entries and its checkpoint.
+// Under a table's prefix lie its entries, its checkpoint and its Rows.
 const (
 	entries    = 'e'
 	checkpoint = 's'
+	rows       = 'v'
 	end        = 0xff
 )
 
@@ -219,6 +222,9 @@ func (e *Entry) flags() [5]*bool {
 	return [...]*bool{&e.Seen, &e.Live, &e.Snapshot, &e.SkippedDelete, &e.Repaired}
 }
 
+// hasSum is the flag of an entry that stores a Sum.
+const hasSum = 1 << 7
+
 func (e *Entry) append(b []byte) []byte {
 	var flags byte
 	for i, flag := range e.flags() {
@@ -226,7 +232,13 @@ func (e *Entry) append(b []byte) []byte {
 			flags |= 1 << i
 		}
 	}
+	if e.Sum != 0 {
+		flags |= hasSum
+	}
 	b = binary.BigEndian.AppendUint64(append(b, flags), e.File)
+	if e.Sum != 0 {
+		b = binary.BigEndian.AppendUint64(b, e.Sum)
+	}
 	b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(e.Row)), uint64(e.Order))
 	return e.Memo.Pack(e.Point.Pack(b))
 }
@@ -236,6 +248,9 @@ func decode(b []byte) Entry {
 	e := Entry{File: binary.BigEndian.Uint64(b[1:])}
 	for i, flag := range e.flags() {
 		*flag = b[0]&(1<<i) != 0
+	}
+	if b[0]&hasSum != 0 {
+		e.Sum, b = binary.BigEndian.Uint64(b[9:]), b[8:]
 	}
 	row, n := binary.Uvarint(b[9:])
 	order, m := binary.Uvarint(b[9+n:])
