@@ -53,12 +53,12 @@ func TestOtherEnginesMayRewriteBronzeAndSilver(t *testing.T) {
 	s.trino("DELETE FROM %s.t WHERE __seq = 5")
 	s.with(func(b *bridge.Bridge) {
 		_, err := admin.Reset(t.Context(), b, "t")
-		require.ErrorContains(t, err, "doesn't continue with __seq 5")
+		require.ErrorContains(t, err, "lakegate revert t")
 	})
 	want := s.trino("SELECT id, v FROM %s.t_dedup ORDER BY id")
 	s.trino("DROP TABLE %s.t")
 	_, err := s.try()
-	require.ErrorContains(t, err, "lakegate reset t")
+	require.ErrorContains(t, err, "it was dropped or renamed")
 	require.Equal(t, want, s.trino("SELECT id, v FROM %s.t_dedup ORDER BY id"), "silver outlives its bronze")
 }
 

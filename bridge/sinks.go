@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 
 	"lakegate/bridge/bronze"
@@ -46,7 +47,7 @@ func (b *Bridge) OpenPump(ctx context.Context, t *Table, layer progress.Layer) (
 	}
 	err = retiredError(t, sink)
 	if w, ok := sink.(*bronze.Writer); ok && err == nil {
-		err = w.Probe(ctx)
+		err = cmp.Or(b.CheckDropped(ctx, t, w), w.Probe(ctx))
 	}
 	var p *pump.Pump
 	if err == nil {
@@ -68,12 +69,15 @@ func (b *Bridge) NewPump(t *Table, sink pump.Sink) (*pump.Pump, error) {
 	return p, err
 }
 
-// ReadLog returns bronze as it is now, or nil if there is none.
+// ReadLog returns bronze as it is now, or nil if there is none. It refuses one that another program has edited.
 func (b *Bridge) ReadLog(ctx context.Context, t *Table) (*bronze.Log, error) {
 	w, err := b.OpenBronze(ctx, t)
 	if err != nil {
 		return nil, err
 	}
 	defer w.Close()
+	if err := cmp.Or(b.CheckDropped(ctx, t, w), w.Check(ctx)); err != nil {
+		return nil, err
+	}
 	return w.Log(), nil
 }

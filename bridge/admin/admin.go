@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"lakegate/bridge"
+	"lakegate/bridge/bronze"
 	"lakegate/bridge/layers"
 )
 
@@ -20,7 +21,13 @@ func existingTable(ctx context.Context, b *bridge.Bridge, name string) (*bridge.
 			return nil, err
 		}
 		schema, _ := sink.Stored()
+		if w, ok := sink.(*bronze.Writer); ok {
+			err = b.CheckDropped(ctx, t, w)
+		}
 		sink.Close()
+		if err != nil {
+			return nil, err
+		}
 		if schema != nil {
 			key, _ := b.Config.EntryNamed(name)
 			return t, layers.Inherit(ctx, b, t, key == "")

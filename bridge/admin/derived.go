@@ -23,6 +23,9 @@ func Reset(ctx context.Context, b *bridge.Bridge, name string) (delegated bool, 
 	if !t.Has(progress.Silver) {
 		return false, fmt.Errorf("%s has no silver: its tracks are %v", t.Name, t.Tracks)
 	}
+	if err := acceptRollback(ctx, b, t); err != nil {
+		return false, err
+	}
 	if delegated, err := layers.Delegate(b, t, datadir.Reset); delegated || err != nil {
 		return delegated, err
 	}

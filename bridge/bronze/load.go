@@ -58,13 +58,16 @@ func (w *Writer) CreateStage(ctx context.Context) (*Writer, error) {
 
 // Adopt appends the events of a staging table, and ends the hold, in one commit. The writer can't be used afterwards.
 func (w *Writer) Adopt(ctx context.Context, stage *Writer) error {
+	if err := w.Check(ctx); err != nil {
+		return err
+	}
 	next, staged := stage.stored, stage.table.View()
 	next.Evidence.Hold, next.Ends = nil, addEnd(addEnd(w.stored.Ends, w.stored.Seq), next.Seq)
 	text, err := json.Marshal(next)
 	if err != nil {
 		return err
 	}
-	c := commit.Change{Checkpoint: string(text), Properties: next.properties()}
+	c := commit.Change{Checkpoint: string(text), Properties: next.properties(), Guarded: true}
 	maps.Copy(c.Properties, columnar.Tags(stage.schema.Columns))
 	c.Properties[schemaProperty] = stage.schema.String()
 	if !staged.Schema.Equals(w.table.View().Schema) {

@@ -67,10 +67,10 @@ func Open(ctx context.Context, opened *lake.Lake, name lake.Name) (*Writer, erro
 	return w, err
 }
 
-// Probe checks what other engines have done to the table's files, before anything is built on them.
+// Probe checks what other engines have done to the table and its files, before anything is built on them.
 func (w *Writer) Probe(ctx context.Context) error {
-	if w.table == nil {
-		return nil
+	if err := w.Check(ctx); err != nil || w.table == nil {
+		return err
 	}
 	before := w.table.Checkpoint()
 	if _, err := compact.Probe(ctx, w.table); err != nil {
@@ -81,6 +81,9 @@ func (w *Writer) Probe(ctx context.Context) error {
 	}
 	return nil
 }
+
+// Exists reports whether the table has been created.
+func (w *Writer) Exists() bool { return w.table != nil }
 
 // Stale reports whether another program has dropped or changed the table.
 func (w *Writer) Stale(ctx context.Context) (bool, error) { return columnar.Stale(ctx, w.table) }
@@ -141,7 +144,7 @@ func (w *Writer) Commit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c := commit.Change{Checkpoint: string(text), Properties: w.next.properties()}
+	c := commit.Change{Checkpoint: string(text), Properties: w.next.properties(), Guarded: true}
 	if w.nextSchema != w.schema {
 		c.Properties[schemaProperty] = w.nextSchema.String()
 	}

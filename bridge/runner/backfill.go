@@ -69,6 +69,9 @@ func (f backfill) run(ctx context.Context) error {
 	if _, checkpoint := source.Stored(); !begun && complete && mirrors(checkpoint, f.topic) {
 		return nil
 	}
+	if err := source.Check(ctx); err != nil {
+		return err
+	}
 	switch log := source.Log(); {
 	case begun && (log == nil || log.View().Lineage() != cursor.ID || log.Seq < stored.Seq):
 		return change.Stopf("Track A was being filled from a bronze table that has been restored, dropped or rolled back. To start afresh, drop its table in PostgreSQL")

@@ -55,6 +55,7 @@ func newRoot() *cobra.Command {
 		resumeCommand(),
 		acceptCommand(),
 		resetCommand(),
+		revertCommand(),
 		retireCommand(),
 		cutCommand(),
 		goldCommand(),

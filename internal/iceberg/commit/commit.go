@@ -44,6 +44,8 @@ type Change struct {
 	// Strict refuses the commit, with ErrChanged, unless the View is still the table's current snapshot and schema.
 	// Otherwise it goes on top of another engine's inserts and deletes, but never on top of a rewrite, which must be probed first.
 	Strict bool
+	// Guarded is like Strict, but lets the commit go on top of lakegate's own compactions.
+	Guarded bool
 
 	// Replaces makes the commit a rewrite, which removes these data and delete files and alters no row.
 	Replaces []*snapshot.File
@@ -109,6 +111,9 @@ func (t *Table) rebase(ctx context.Context, base *snapshot.View, state lake.Stat
 		return nil, fmt.Errorf("%s: %w: check that only one lakegate loads it", base.Name, ErrFenced)
 	}
 	evolved := metadata.CurrentSchema().ID != base.Schema.ID || metadata.LastColumnID() != base.State.Metadata.LastColumnID()
+	if change.Guarded && (evolved || !onlyOursSince(metadata, base.ID)) {
+		return nil, fmt.Errorf("%s: %w", base.Name, ErrChanged)
+	}
 	if (change.Strict && (moved || evolved)) || (change.Schema != nil && evolved) || rewrittenSince(metadata, base.ID) {
 		return nil, fmt.Errorf("%s: %w", base.Name, ErrChanged)
 	}

@@ -1,0 +1,127 @@
+package bronze
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+
+	"lakegate/bridge/change"
+	"lakegate/internal/iceberg/commit"
+	"lakegate/internal/textfmt"
+)
+
+// Nothing is committed on top of another program's edit: the writer checks when it opens, and its commits are Guarded.
+// Snapshots expire only in commits, so the last sound one stays for as long as the table is stopped.
+
+// ErrEdited means that another program has changed bronze's rows or columns, or has rolled it back.
+var ErrEdited = errors.New("another program has changed bronze")
+
+// Check returns a Stop that wraps ErrEdited unless the table is as lakegate left it, but for compactions.
+// It reads no data file.
+func (w *Writer) Check(ctx context.Context) error {
+	if w.table == nil || w.stored.Retired.Purged {
+		return nil
+	}
+	edit, err := w.findEdit(ctx)
+	if err != nil || edit == "" {
+		return err
+	}
+	remedy := fmt.Sprintf("Nothing is lost yet. Run `lakegate revert %s`, which returns bronze to lakegate's last commit. Don't expire its snapshots before that", w.name.Table)
+	if w.table.LastOwn() == nil {
+		remedy = adviceWithoutSnapshot
+	}
+	if w.table.RolledBack() {
+		remedy += fmt.Sprintf(". If the rollback was meant, run `lakegate reset %s`: the later events are then read from Kafka again", w.name.Table)
+	}
+	return change.Stopf("%s: %w: %s.\n%s", w.name, ErrEdited, edit, remedy)
+}
+
+const adviceWithoutSnapshot = "The snapshot of lakegate's last commit has been expired. Restore the lake from a backup; " +
+	"or drop the table's bronze, silver and history, and load it again"
+
+// findEdit describes what another program has done, or returns "".
+func (w *Writer) findEdit(ctx context.Context) (string, error) {
+	if w.table.RolledBack() {
+		return fmt.Sprintf("it was rolled back to __seq %d", w.stored.Seq), nil
+	}
+	view := w.table.View()
+	metadata := view.State.Metadata
+	// Oldest ends as lakegate's last snapshot, or as the first that is left if that has expired.
+	var oldest, edit *table.Snapshot
+	for oldest = range commit.Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
+		if commit.Ours(oldest) {
+			break
+		}
+		if !commit.Rewrites(oldest) && changesFiles(oldest) {
+			edit = oldest
+		}
+	}
+	if edit != nil {
+		return fmt.Sprintf("snapshot %d added or deleted rows at %s", edit.SnapshotID, time.UnixMilli(edit.TimestampMs).UTC().Format(time.RFC3339)), nil
+	}
+	if column := commit.ChangedColumn(metadata, oldest); column != "" {
+		return fmt.Sprintf("its column %s was dropped, renamed or given another type", column), nil
+	}
+	if oldest == nil || commit.Ours(oldest) || w.schema == nil {
+		return "", nil
+	}
+	return w.findMiscount(ctx)
+}
+
+// changesFiles is false for the snapshot of a statement that matched no row.
+func changesFiles(s *table.Snapshot) bool {
+	if s.Summary == nil || s.ParentSnapshotID == nil || s.Summary.Properties["total-records"] == "" {
+		return true
+	}
+	for counter, count := range s.Summary.Properties {
+		verb, _, _ := strings.Cut(counter, "-")
+		if (verb == "added" || verb == "deleted" || verb == "removed") && count != "0" {
+			return true
+		}
+	}
+	return false
+}
+
+// findMiscount is for a table in which another engine has expired the snapshots that would show an edit.
+func (w *Writer) findMiscount(ctx context.Context) (string, error) {
+	view, rows := w.table.View(), int64(0)
+	for _, file := range view.Files {
+		deleted, err := view.Deleted(ctx, file)
+		if err != nil {
+			return "", err
+		}
+		rows += file.Rows - int64(deleted.GetCardinality())
+	}
+	if want := w.stored.Seq; rows != want {
+		return fmt.Sprintf("it has %s, and lakegate left %d", textfmt.Count(rows, "row"), want), nil
+	}
+	return "", nil
+}
+
+// Revert undoes what Check has found, and describes that. It returns "" if there is nothing to undo.
+// The writer can't be used afterwards.
+func (w *Writer) Revert(ctx context.Context) (edit string, err error) {
+	if w.table == nil || w.stored.Retired.Purged {
+		return "", nil
+	}
+	if edit, err = w.findEdit(ctx); err != nil || edit == "" {
+		return "", err
+	}
+	last := w.table.LastOwn()
+	if last == nil {
+		return "", change.Stopf("%s can't be reverted, though %s.\n%s", w.name, edit, adviceWithoutSnapshot)
+	}
+	return edit, w.table.Revert(ctx, last)
+}
+
+// AcceptRollback lets the log go on from where another program has rolled it back to, and reports whether one has.
+func (w *Writer) AcceptRollback(ctx context.Context) (bool, error) {
+	if w.table == nil || !w.table.RolledBack() {
+		return false, nil
+	}
+	return true, w.table.AcceptRollback(ctx)
+}

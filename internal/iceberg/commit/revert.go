@@ -1,0 +1,94 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"lakegate/internal/iceberg/lake"
+)
+
+// A rollback moves the main branch and leaves the table's properties. So their copy of the checkpoint still tells how far
+// lakegate had come.
+
+// RolledBack reports whether another engine has returned the table to an earlier checkpoint.
+func (t *Table) RolledBack() bool {
+	latest := t.View().Properties[checkpointKey]
+	return latest != "" && latest != t.checkpoint
+}
+
+// AcceptRollback makes the View's checkpoint the table's latest.
+func (t *Table) AcceptRollback(ctx context.Context) error {
+	metadata := t.View().State.Metadata
+	sequence := orZero(metadata.CurrentSnapshot()).SequenceNumber
+	return t.update(ctx, table.NewSetPropertiesUpdate(iceberg.Properties{checkpointKey: t.checkpoint, sequenceKey: strconv.FormatInt(sequence, 10)}))
+}
+
+// LastOwn returns the snapshot of lakegate's last commit, on the main branch or not. It is nil if that has expired.
+func (t *Table) LastOwn() (last *table.Snapshot) {
+	view := t.View()
+	for _, s := range view.State.Metadata.Snapshots() {
+		if Ours(&s) && s.Summary.Properties[checkpointKey] == view.Properties[checkpointKey] && (last == nil || s.SequenceNumber > last.SequenceNumber) {
+			last = &s
+		}
+	}
+	return last
+}
+
+// Revert makes one of lakegate's snapshots current, with the columns that it had. It expires nothing.
+func (t *Table) Revert(ctx context.Context, to *table.Snapshot) error {
+	view := t.View()
+	updates := []table.Update{moveMain(view.State.Metadata, to.SnapshotID)}
+	if to.SchemaID != nil && *to.SchemaID != view.Schema.ID {
+		updates = append(updates, table.NewSetCurrentSchemaUpdate(*to.SchemaID))
+	}
+	return t.update(ctx, updates...)
+}
+
+// update changes only metadata. It returns ErrChanged if the table has moved on from the View.
+func (t *Table) update(ctx context.Context, updates ...table.Update) error {
+	view := t.View()
+	_, err := t.lake.Catalog.Commit(ctx, view.Name, view.State, updates)
+	if errors.Is(err, lake.ErrConflict) {
+		return fmt.Errorf("%s: %w", view.Name, ErrChanged)
+	} else if err != nil {
+		return err
+	}
+	return t.Reload(ctx)
+}
+
+// SchemaAt returns the columns that a snapshot was committed with, or else the table's.
+func SchemaAt(metadata table.Metadata, s *table.Snapshot) *iceberg.Schema {
+	for _, schema := range metadata.Schemas() {
+		if s != nil && s.SchemaID != nil && schema.ID == *s.SchemaID {
+			return schema
+		}
+	}
+	return metadata.CurrentSchema()
+}
+
+// ChangedColumn names a column of a snapshot that has since been dropped, renamed or given another type, or returns "".
+func ChangedColumn(metadata table.Metadata, since *table.Snapshot) string {
+	schema := metadata.CurrentSchema()
+	for _, was := range SchemaAt(metadata, since).Fields() {
+		if now, found := schema.FindFieldByID(was.ID); !found || now.Name != was.Name || !now.Type.Equals(was.Type) {
+			return was.Name
+		}
+	}
+	return ""
+}
+
+// onlyOursSince reports whether the current snapshot follows from the given one by lakegate's commits alone.
+func onlyOursSince(metadata table.Metadata, id int64) bool {
+	current := metadata.CurrentSnapshot()
+	for s := range Ancestry(metadata, current) {
+		if s.SnapshotID == id || !Ours(s) {
+			return s.SnapshotID == id
+		}
+	}
+	return current != nil || id == 0
+}
