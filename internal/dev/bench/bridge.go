@@ -10,9 +10,11 @@ import (
 const backlogEvents = 200_000
 
 func init() {
-	register("bridge-tracka", withBacklog(backlogEvents, benchTrackA))
-	register("bridge-bronze", withBacklog(backlogEvents, benchBronze))
-	register("bridge-backlog", withBacklog(backlogEvents, benchTenTimes))
+	for part, f := range map[string]format{"bridge": asJSON, "bridge-avro": asAvro} {
+		register(part+"-tracka", withBacklog(f, backlogEvents, benchTrackA))
+		register(part+"-bronze", withBacklog(f, backlogEvents, benchBronze))
+	}
+	register("bridge-backlog", withBacklog(asJSON, backlogEvents, benchTenTimes))
 }
 
 func benchTrackA(ctx context.Context, b *backlog) error {
@@ -55,7 +57,7 @@ const sameMemory = 1.2
 
 func benchTenTimes(ctx context.Context, small *backlog) error {
 	r := small.run
-	return withBacklog(10*backlogEvents, func(ctx context.Context, large *backlog) error {
+	return withBacklog(asJSON, 10*backlogEvents, func(ctx context.Context, large *backlog) error {
 		for _, track := range []struct {
 			name  string
 			drain func(*backlog, context.Context, *Trial) error
@@ -93,10 +95,11 @@ func (b *backlog) lakegateToBronze(ctx context.Context, t *Trial) error {
 
 // lakegate is timed from the start of its process, with the default settings.
 func (b *backlog) lakegate(ctx context.Context, t *Trial, s *site.Site, track string, arrived wait) error {
-	if err := s.Configure(site.Map{
-		"kafka":    site.Map{"topics": b.topic},
-		"defaults": site.Map{"tracks": []string{track}},
-	}); err != nil {
+	config := site.Map{"kafka": site.Map{"topics": b.topic}, "defaults": site.Map{"tracks": []string{track}}}
+	if b.registry != "" {
+		config["schema_registry"] = site.Map{"url": b.registry}
+	}
+	if err := s.Configure(config); err != nil {
 		return err
 	}
 	p, err := s.Start("--only", "bridge")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http/httptest"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -28,10 +29,20 @@ const (
 	drainLimit = 10 * time.Minute
 )
 
-// A backlog is a topic of Oracle's changes to orders_tab, in JSON with schemas, and what they should add up to.
+// A format is that of a backlog's records.
+type format int
+
+const (
+	asJSON format = iota // with schemas
+	asAvro
+)
+
+// A backlog is a topic of Oracle's changes to orders_tab, and what they should add up to.
 type backlog struct {
 	run   *Run
 	topic string
+	// registry is the URL of the schemas, if the records are Avro.
+	registry string
 	// events leaves out the tombstones, which records counts.
 	events, records int64
 	// customers is the sum of customer_no over all events.
@@ -40,11 +51,17 @@ type backlog struct {
 	last      []workload.Change
 }
 
-func withBacklog(events int, bench func(context.Context, *backlog) error) benchmark {
+func withBacklog(f format, events int, bench func(context.Context, *backlog) error) benchmark {
 	return func(ctx context.Context, r *Run) error {
 		return r.onSite(func(s *site.Site) error {
-			b := &backlog{run: r}
-			if err := b.fill(ctx, s, int64(r.Scale(events))); err != nil {
+			b, convert := &backlog{run: r}, func([]*kgo.Record) error { return nil }
+			if f == asAvro {
+				var avro workload.Avro
+				registry := httptest.NewServer(avro.Registry())
+				defer registry.Close()
+				b.registry, convert = registry.URL, avro.Convert
+			}
+			if err := b.fill(ctx, s, int64(r.Scale(events)), convert); err != nil {
 				return err
 			}
 			debug.FreeOSMemory() // so that this process doesn't collect garbage during a trial
@@ -61,7 +78,7 @@ func (r *Run) onSite(use func(*site.Site) error) error {
 	return errors.Join(use(s), s.Close())
 }
 
-func (b *backlog) fill(ctx context.Context, s *site.Site, events int64) error {
+func (b *backlog) fill(ctx context.Context, s *site.Site, events int64, convert func([]*kgo.Record) error) error {
 	slog.Info("filling a topic", "events", events)
 	source, oracle := workload.New(5, workload.Orders), &workload.Oracle{Prefix: s.Prefix, Schema: "ifsapp"}
 	b.topic = oracle.Topic(workload.Orders)
@@ -85,6 +102,9 @@ func (b *backlog) fill(ctx context.Context, s *site.Site, events int64) error {
 		b.count(changes)
 		pending = append(pending, oracle.Commit(changes)...)
 		if len(pending) > 5000 || b.last != nil {
+			if err := convert(pending); err != nil {
+				return err
+			}
 			if err := kafka.ProduceSync(ctx, pending...).FirstErr(); err != nil {
 				return err
 			}

@@ -54,11 +54,29 @@ func (b *backlog) startPeer(ctx context.Context, jars []string) (*connectPeer, e
 	if err != nil {
 		return nil, err
 	}
-	api, process, err := b.run.Stack.StartConnect(ctx, stack.ConnectOptions{
-		Dir: b.run.Dir, Group: b.topic + "-worker", Runtime: peerRuntime, Plugins: []string{plugin},
-		JVM: kafkaJVM,
-	})
+	options := stack.ConnectOptions{Dir: b.run.Dir, Group: b.topic + "-worker", Runtime: peerRuntime, Plugins: []string{plugin}, JVM: kafkaJVM}
+	if b.registry != "" {
+		converter, err := b.run.Stack.Cache.AvroPlugin(ctx)
+		if err != nil {
+			return nil, err
+		}
+		options.Plugins, options.Config = append(options.Plugins, converter), avroConverters(b.registry)
+	}
+	api, process, err := b.run.Stack.StartConnect(ctx, options)
 	return &connectPeer{b, api, process}, err
+}
+
+// avroConverters has Apicurio's converter read Confluent's framing, and fetch each schema once.
+func avroConverters(registry string) map[string]string {
+	config := map[string]string{}
+	for _, converter := range []string{"key.converter", "value.converter"} {
+		config[converter] = stack.AvroConverter
+		config[converter+".apicurio.registry.url"] = registry + workload.ApicurioPath
+		config[converter+".apicurio.registry.headers.enabled"] = "false"
+		config[converter+".apicurio.registry.id-handler"] = "io.apicurio.registry.serde.Legacy4ByteIdHandler"
+		config[converter+".apicurio.registry.check-period-ms"] = "3600000"
+	}
+	return config
 }
 
 // drain times a connector from the moment that its tasks, one for each partition, are running.

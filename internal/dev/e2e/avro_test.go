@@ -3,14 +3,11 @@
 package e2e
 
 import (
-	"archive/zip"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"testing"
@@ -21,34 +18,19 @@ import (
 	"lakegate/internal/dev/stack"
 )
 
-const avroConverter = "io.apicurio.registry.utils.converter.AvroConverter"
-
 func avroSettings(registry string) map[string]string {
 	settings := map[string]string{"schema.name.adjustment.mode": "avro"}
 	for _, side := range []string{"key", "value"} {
-		settings[side+".converter"] = avroConverter
+		settings[side+".converter"] = stack.AvroConverter
 		settings[side+".converter.apicurio.registry.url"] = registry
 		settings[side+".converter.apicurio.registry.auto-register"] = "true"
 	}
 	return settings
 }
 
-// apicurioPlugin returns a plugin folder with Apicurio's converter. It adds the service manifest that the
-// converter lacks, without which Connect would have to scan every class at each start.
 func apicurioPlugin(t *testing.T, cache stack.Cache) string {
-	lib, err := cache.Jars(t.Context(), stack.ApicurioConverter)
+	dir, err := cache.AvroPlugin(t.Context())
 	require.NoError(t, err)
-	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(dir, os.DirFS(lib)))
-	file, err := os.Create(filepath.Join(dir, "manifest.jar"))
-	require.NoError(t, err)
-	defer file.Close()
-	jar := zip.NewWriter(file)
-	manifest, err := jar.Create("META-INF/services/org.apache.kafka.connect.storage.Converter")
-	require.NoError(t, err)
-	_, err = io.WriteString(manifest, avroConverter)
-	require.NoError(t, err)
-	require.NoError(t, jar.Close())
 	return dir
 }
 

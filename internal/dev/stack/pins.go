@@ -67,15 +67,15 @@ func requirementsFor(packages []string) string {
 }
 
 const (
+	apicurioPin     = "io.apicurio:apicurio-registry-utils-converter:2.6.13.Final"
 	azuritePin      = "azurite@3.37.0"
 	mavenCopyPlugin = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 )
 
 // Plugins for Kafka Connect, as Cache.Jars takes them.
 const (
-	DebeziumPostgres  = "io.debezium:debezium-connector-postgres:3.7.1.Final"
-	DebeziumMySQL     = "io.debezium:debezium-connector-mysql:3.7.1.Final"
-	ApicurioConverter = "io.apicurio:apicurio-registry-utils-converter:2.6.13.Final"
+	DebeziumPostgres = "io.debezium:debezium-connector-postgres:3.7.1.Final"
+	DebeziumMySQL    = "io.debezium:debezium-connector-mysql:3.7.1.Final"
 )
 
 // DebeziumOracle has no server to run against: its classes check the shipped config.
