@@ -21,7 +21,6 @@ import (
 	"lakegate/bridge/silver/keyindex"
 	"lakegate/bridge/source"
 	"lakegate/bridge/txlog"
-	"lakegate/catalogs/connect"
 	"lakegate/internal/iceberg/lake"
 )
 
@@ -60,9 +59,15 @@ type Bridge struct {
 	withTrackA  bool
 	hasSource   bool
 	registry    *debezium.Registry
+	pool        *lazy[*pgxpool.Pool]
 
+	*connections
+}
+
+// connections are shared by a bridge and all that With makes of it.
+type connections struct {
 	lake     lazy[*lake.Lake]
-	postgres lazy[*pgxpool.Pool]
+	postgres postgresPools
 	indexes  lazy[*keyindex.Store]
 	source   lazy[*source.DB]
 	// tempIndex is the folder of a key index that Close removes.
@@ -81,9 +86,10 @@ func New(config Config, options Options) (*Bridge, error) {
 	b := &Bridge{
 		Config: config, DataDir: options.DataDir,
 		Limits:      Limits{BatchBytes: pump.BatchBytes, Silver: silver.DefaultLimits, Step: pump.DefaultLimits, Idle: 10 * time.Second},
-		postgresURL: options.PostgresURL, withTrackA: options.WithTrackA, registry: registry,
+		postgresURL: options.PostgresURL, withTrackA: options.WithTrackA, registry: registry, connections: &connections{},
 	}
-	b.lake.open, b.postgres.open, b.indexes.open = options.OpenLake, b.openPostgres, b.openIndexesOrTemp
+	b.lake.open, b.indexes.open = options.OpenLake, b.openIndexesOrTemp
+	b.pool = b.postgres.atLeast(b.postgresURL, config.TrackAConnections())
 	b.hasSource = options.SourceURL != "" || options.SourceErr != nil
 	b.source.open = func(ctx context.Context) (*source.DB, error) { return b.openSource(ctx, options) }
 	return b, nil
@@ -93,7 +99,7 @@ func New(config Config, options Options) (*Bridge, error) {
 func (b *Bridge) Lake(ctx context.Context) (*lake.Lake, error) { return b.lake.get(ctx) }
 
 // Postgres returns the shared pool of Track A, which Close closes.
-func (b *Bridge) Postgres(ctx context.Context) (*pgxpool.Pool, error) { return b.postgres.get(ctx) }
+func (b *Bridge) Postgres(ctx context.Context) (*pgxpool.Pool, error) { return b.pool.get(ctx) }
 
 // HasPostgres reports whether there is a database for Track A.
 func (b *Bridge) HasPostgres() bool { return b.postgresURL != "" }
@@ -120,20 +126,6 @@ func (b *Bridge) NewDecoder() *debezium.Decoder { return debezium.NewDecoder(b.r
 // TransactionLogs returns the connectors' transaction topics, which the caller closes.
 func (b *Bridge) TransactionLogs(cluster *kafka.Cluster) *txlog.Logs {
 	return txlog.New(cluster, b.registry)
-}
-
-func (b *Bridge) openPostgres(ctx context.Context) (*pgxpool.Pool, error) {
-	if !b.HasPostgres() {
-		return nil, errors.New("there is no Track A: give --postgres URL, or set catalogs.tracka")
-	}
-	checked, err := connect.Postgres(ctx, b.postgresURL)
-	if err != nil {
-		return nil, err
-	}
-	defer checked.Close()
-	config := checked.Config()
-	config.MaxConns = int32(b.Config.TrackAConnections())
-	return pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 }
 
 // RequireOwnIndex makes silver and history fail while another process has the data folder's key index open, where
@@ -164,9 +156,7 @@ func (b *Bridge) Close() {
 	if b.tempIndex != "" {
 		problems = append(problems, os.RemoveAll(b.tempIndex))
 	}
-	if pool, opened := b.postgres.finish(); opened {
-		pool.Close()
-	}
+	b.postgres.close()
 	if db, opened := b.source.finish(); opened {
 		db.Close()
 	}

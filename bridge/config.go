@@ -15,6 +15,7 @@ import (
 	"lakegate/bridge/runner/lanes"
 	"lakegate/bridge/source"
 	"lakegate/catalogs/connect"
+	"lakegate/internal/pattern"
 )
 
 // Config is the bridge's part of lakegate.yaml.
@@ -30,7 +31,7 @@ type Config struct {
 	Trino    connect.TrinoConfig `yaml:"trino"`
 	Gold     gold.Config         `yaml:"gold"`
 	Defaults Policy              `yaml:"defaults"`
-	// Tables are by topic, or by the source table's name with or without its schema, in any letter case.
+	// Tables are by topic, or by the source table's name with or without its schema, in any letter case, or by a pattern of names.
 	Tables map[string]TableConfig `yaml:"tables"`
 	Groups map[string]GroupConfig `yaml:"groups"`
 }
@@ -79,9 +80,19 @@ func (c *Config) WorkersOf(lane lanes.Lane) int {
 // TrackAConnections has room for the workers of the lanes that have tables on Track A, and for a table that is being opened.
 func (c *Config) TrackAConnections() int {
 	workers, counted := 0, map[lanes.Lane]bool{}
-	for _, settings := range append(slices.Collect(maps.Values(c.Tables)), TableConfig{}) {
-		if p := c.Lanes.Assign(settings.Policy, c.Defaults, true); p.On("a") && (!counted[p.Lane] || p.Lane == lanes.Dedicated) {
+	count := func(own Policy, tables int) {
+		if p := c.Lanes.Assign(own, c.Defaults, true); p.On("a") && p.Lane == lanes.Dedicated {
+			workers += tables
+		} else if p.On("a") && !counted[p.Lane] {
 			workers, counted[p.Lane] = workers+c.WorkersOf(p.Lane), true
+		}
+	}
+	count(Policy{}, 1)
+	for key, entry := range c.Tables {
+		if pattern.Is(key) { // how many tables it will match isn't known
+			count(c.Combined(key, entry).Policy, c.WorkersOf(lanes.Fleet))
+		} else {
+			count(c.Combined(key, entry).Policy, 1)
 		}
 	}
 	for _, group := range c.Groups {
@@ -115,8 +126,7 @@ func (c *Config) Validate(hasPostgres bool) error {
 	}
 	seen := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(c.Tables)) {
-		problems = append(problems, prefixed("tables."+key, errors.Join(c.Tables[key].Validate(hasPostgres), c.checkTrino(c.Tables[key].Policy),
-			c.Lanes.Check(c.Tables[key].Policy, c.Defaults))))
+		problems = append(problems, c.checkEntry(key, hasPostgres))
 		if other, ok := seen[strings.ToLower(key)]; ok && c.Tables[key].Name == c.Tables[other].Name {
 			problems = append(problems, fmt.Errorf("tables.%s and tables.%s would be one table: give one of them a `name`", other, key))
 		}

@@ -17,7 +17,7 @@ func (c *Config) CutGroup(name string) (cut.Group, error) {
 	}
 	namespace := c.SilverName("").Namespace
 	return cut.Group{
-		Name: name, Namespace: namespace, InactiveSuffix: change.InactiveSuffix, AllowIncomplete: group.AllowIncomplete,
+		Name: name, Namespace: namespace, InactiveSuffix: change.InactiveSuffix, AllowIncomplete: group.AllowIncomplete, Entries: group.Tables,
 		Holds: func(table string) bool {
 			return c.groupOfDerived(lake.Name{Namespace: namespace, Table: table}) == name
 		},

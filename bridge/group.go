@@ -39,6 +39,19 @@ func (g GroupConfig) Has(table string) bool {
 	return slices.ContainsFunc(g.Tables, func(entry string) bool { return pattern.Match(entry, table) })
 }
 
+// overlaps reports whether a pattern can match a table that one of the group's patterns does.
+func (g GroupConfig) overlaps(key string) bool {
+	return slices.ContainsFunc(g.Tables, func(entry string) bool { return pattern.Is(entry) && pattern.Overlap(entry, key) })
+}
+
+// mayHave is Has for a name or a pattern.
+func (g GroupConfig) mayHave(table string) bool {
+	if pattern.Is(table) {
+		return g.overlaps(table)
+	}
+	return g.Has(table)
+}
+
 // Unmatched returns the entries of Tables that match none of the names.
 func (g GroupConfig) Unmatched(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(g.Tables), func(entry string) bool {
@@ -124,7 +137,10 @@ func (c *Config) place(table string, own Policy, hasPostgres bool) lanes.Placeme
 	if name == "" {
 		return c.Lanes.Assign(own, c.Defaults, hasPostgres)
 	}
-	group := c.Groups[name]
+	return c.placeIn(c.Groups[name], own, hasPostgres)
+}
+
+func (c *Config) placeIn(group GroupConfig, own Policy, hasPostgres bool) lanes.Placement {
 	p := c.Lanes.Assign(group.over(own), c.Defaults, hasPostgres)
 	p.Lane, p.Interval = c.pace(group)
 	return p
@@ -139,17 +155,17 @@ func (g GroupConfig) over(own Policy) Policy {
 	return own
 }
 
-// policies has the settings of each entry of `tables` that is a member, by its key, and under "" those of all other members.
+// policies has the settings that a member can have, by each name or pattern of the group or of `tables` that stands for some.
 func (c *Config) policies(g GroupConfig) map[string]Policy {
 	policies := map[string]Policy{}
-	var listed []string
-	for key, entry := range c.Tables {
-		if name := c.NameOf(key); g.Has(name) {
-			policies[key], listed = g.over(entry.Policy), append(listed, name)
-		}
+	for _, entry := range g.Tables {
+		_, settings := c.EntryNamed(entry)
+		policies[entry] = g.over(settings.Policy)
 	}
-	if len(g.Unmatched(listed)) > 0 || slices.ContainsFunc(g.Tables, pattern.Is) {
-		policies[""] = g.over(Policy{})
+	for key, entry := range c.Tables {
+		if g.mayHave(c.NameOf(key)) {
+			policies[key] = g.over(c.Combined(key, entry).Policy)
+		}
 	}
 	return policies
 }

@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -29,31 +28,6 @@ type Table struct {
 	suffix string
 }
 
-// Entry finds a table's entry in `tables` under the first of the names that has one: as it is written, or in another letter case.
-func (c *Config) Entry(names ...string) (key string, entry TableConfig) {
-	for _, name := range names {
-		if entry, ok := c.Tables[name]; ok {
-			return name, entry
-		}
-		for _, key := range slices.Sorted(maps.Keys(c.Tables)) {
-			if strings.EqualFold(key, name) {
-				return key, c.Tables[key]
-			}
-		}
-	}
-	return "", TableConfig{}
-}
-
-// EntryNamed finds the entry of the table that has the given name in our layers. The key is empty if there is none.
-func (c *Config) EntryNamed(name string) (key string, entry TableConfig) {
-	for _, key := range slices.Sorted(maps.Keys(c.Tables)) {
-		if strings.EqualFold(c.NameOf(key), name) {
-			return key, c.Tables[key]
-		}
-	}
-	return "", TableConfig{}
-}
-
 // OriginWithTopic fills in what a flattened record doesn't say from its topic, which Debezium names PREFIX.SCHEMA.TABLE.
 func OriginWithTopic(source change.Origin, topic string) change.Origin {
 	return source.WithTopic(topic)
@@ -61,13 +35,16 @@ func OriginWithTopic(source change.Origin, topic string) change.Origin {
 
 // TableOf resolves the table that a topic feeds, given the source table of one of its events.
 func (b *Bridge) TableOf(topic string, source change.Origin) (*Table, error) {
-	key, entry := b.Config.Entry(topic, source.String(), source.Table)
+	key, entry := b.Config.EntryOf(topic, source)
 	if entry.MergeSources {
 		// Which shard's row comes first is chance, so nothing may depend on it.
 		if !strings.EqualFold(key, topic) || entry.Name == "" {
 			return nil, change.Stopf("tables.%s has merge_sources, so its key must be the topic, %q, and it needs a `name`", key, topic)
 		}
 		source = OriginWithTopic(change.Origin{}, topic)
+	}
+	if err := b.Config.checkCombined(cmp.Or(key, source.Table), entry, b.HasPostgres()); err != nil {
+		return nil, change.Stopf("%w.\nNothing was lost. Settle it in an entry of the table's own, and reload the config", err)
 	}
 	t, err := b.NewTable(cmp.Or(entry.Name, source.Table), key, entry)
 	if err != nil {
@@ -80,6 +57,9 @@ func (b *Bridge) TableOf(topic string, source change.Origin) (*Table, error) {
 // TableNamed resolves the short name that a user gives. The table need not exist.
 func (b *Bridge) TableNamed(name string) (*Table, error) {
 	key, entry := b.Config.EntryNamed(name)
+	if err := b.Config.checkCombined(cmp.Or(key, name), entry, b.HasPostgres()); err != nil {
+		return nil, err
+	}
 	return b.NewTable(name, key, entry)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"lakegate/bridge/bronze/columnar"
 	"lakegate/bridge/change"
+	"lakegate/internal/pattern"
 	"lakegate/internal/settings"
 )
 
@@ -42,6 +43,10 @@ func (b *Bridge) Unmatched(ctx context.Context) (findings []string, err error) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(b.Config.Tables)) {
+		if pattern.Is(key) {
+			findings = append(findings, b.Config.unmatchedPattern(key, tables, names)...)
+			continue
+		}
 		i := slices.IndexFunc(tables, func(t storedTable) bool { return hasName(t.keys, key) })
 		if i < 0 {
 			findings = append(findings, fmt.Sprintf("tables.%s matches no table so far; the nearest is %s", key, settings.Nearest(key, known)))
@@ -50,6 +55,51 @@ func (b *Bridge) Unmatched(ctx context.Context) (findings []string, err error) {
 		findings = append(findings, unmatchedColumns(key, b.Config.Tables[key], tables[i].schema)...)
 	}
 	return findings, nil
+}
+
+// unmatchedPattern reports a column only if none of the pattern's tables has it.
+func (c *Config) unmatchedPattern(key string, tables []storedTable, names []string) []string {
+	var all *change.Schema
+	for _, t := range tables {
+		if !c.applies(key, t.name) {
+			continue
+		}
+		all = cmp.Or(all, &change.Schema{})
+		all.Fields, all.Columns = append(all.Fields, t.schema.Fields...), append(all.Columns, t.schema.Columns...)
+		all.Exclude, all.Matched = append(all.Exclude, t.schema.Exclude...), append(all.Matched, t.schema.Matched...)
+	}
+	if all == nil {
+		return []string{fmt.Sprintf("tables.%s matches no table so far; the nearest is %s", key, settings.Nearest(key, names))}
+	}
+	return unmatchedColumns(key, c.Tables[key], all)
+}
+
+// applies reports whether a pattern of `tables` applies to the table that has the given name in our layers.
+func (c *Config) applies(key, table string) bool {
+	own, entry := c.EntryNamed(table)
+	return slices.Contains(c.patternsOf(cmp.Or(own, table), entry), key)
+}
+
+// UnappliedExclusions returns an error for each pattern that excludes columns and matches no table, once there are tables.
+// If its key is mistyped, those columns are being stored. Optional columns don't count. It costs one listing of each track.
+func (b *Bridge) UnappliedExclusions(ctx context.Context) (unapplied []error, err error) {
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(b.Config.Tables)), func(key string) bool {
+		return !pattern.Is(key) || len(new(change.Schema).UnmatchedExclude(b.Config.Tables[key].Exclude)) == 0
+	})
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	names, err := b.Tables(ctx)
+	if err != nil || len(names) == 0 {
+		return nil, err
+	}
+	for _, key := range keys {
+		if !slices.ContainsFunc(names, func(name string) bool { return b.Config.applies(key, name) }) {
+			unapplied = append(unapplied, fmt.Errorf("tables.%s excludes %s, but matches no table so far; the nearest is %s. If the key is mistyped, correct it and reload the config",
+				key, strings.Join(b.Config.Tables[key].Exclude, ", "), settings.Nearest(key, names)))
+		}
+	}
+	return unapplied, nil
 }
 
 func (b *Bridge) storedTables(ctx context.Context) (tables []storedTable, err error) {

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -88,16 +86,7 @@ func Ingest(ctx context.Context, b *bridge.Bridge, name string, flags bridge.Tab
 }
 
 func override(entry, flags bridge.TableConfig) bridge.TableConfig {
-	merge := func(under, over map[string]string) map[string]string {
-		merged := map[string]string{}
-		maps.Copy(merged, under)
-		for column := range over {
-			maps.DeleteFunc(merged, func(other, _ string) bool { return strings.EqualFold(other, column) })
-		}
-		maps.Copy(merged, over)
-		return merged
-	}
-	entry.Columns, entry.Rename = merge(entry.Columns, flags.Columns), merge(entry.Rename, flags.Rename)
+	entry.Columns, entry.Rename = bridge.MergeByColumn(entry.Columns, flags.Columns), bridge.MergeByColumn(entry.Rename, flags.Rename)
 	entry.Exclude, entry.MergeSources = slices.Concat(entry.Exclude, flags.Exclude), entry.MergeSources || flags.MergeSources
 	entry.History = cmp.Or(flags.History, entry.History)
 	if flags.Key != nil {

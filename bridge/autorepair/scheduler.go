@@ -65,6 +65,11 @@ func New(b *bridge.Bridge, cluster *kafka.Cluster, throttle func()) *Scheduler {
 	return s
 }
 
+// Use makes the next Run work under another bridge's config, and go on from what is stored. No Run may be under way.
+func (s *Scheduler) Use(b *bridge.Bridge) {
+	s.bridge, s.tables, s.topicless, s.catalog = b, map[string]*table{}, map[string]*topicless{}, catalogReads{}
+}
+
 // Repairs reports whether a running bridge repairs the table by itself.
 func Repairs(b *bridge.Bridge, t *bridge.Table) bool {
 	return b.HasSource() && b.Config.Source.RepairsUnasked() && isCompared(t)

@@ -76,7 +76,7 @@ func candidates(b *bridge.Bridge, topics []string, tables []source.Listed) map[s
 				c.topic = cmp.Or(c.topic, topic)
 			}
 		}
-		if key, _ := b.Config.Entry(listed.Origin.String(), listed.Origin.Table); c.topic == "" && key == "" {
+		if c.topic == "" && b.Config.OwnKey(listed.Origin.String(), listed.Origin.Table) == "" {
 			continue
 		}
 		var err error

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/pattern"
 	"lakegate/internal/settings"
 )
 
@@ -132,13 +133,13 @@ func Pick(models []*Model, names []string) ([]*Model, error) {
 	}
 	var picked []*Model
 	for _, name := range names {
-		at := slices.IndexFunc(models, func(m *Model) bool {
-			return strings.EqualFold(name, m.Name.Table) || strings.EqualFold(name, m.Name.String())
+		found := slices.DeleteFunc(slices.Clone(models), func(m *Model) bool {
+			return !pattern.Match(name, m.Name.Table) && (!strings.Contains(name, ".") || !pattern.Match(name, m.Name.String()))
 		})
-		if at < 0 {
+		if len(found) == 0 {
 			return nil, fmt.Errorf("there is no model %.80q; the nearest is %s", name, settings.Nearest(name, known))
 		}
-		picked = append(picked, models[at])
+		picked = append(picked, found...)
 	}
 	return inOrder(picked), nil
 }

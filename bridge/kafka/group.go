@@ -69,6 +69,9 @@ func (g *Group) assigned(_ context.Context, client *kgo.Client, partitions map[s
 // Assignments delivers this replica's topics after each rebalance.
 func (g *Group) Assignments() <-chan Assignment { return g.assignments }
 
+// Rebalance has the topics assigned anew, after a change of which belong together.
+func (g *Group) Rebalance() { g.client.ForceRebalance() }
+
 // Problem reports why this replica can't take part, if it can't.
 func (g *Group) Problem(ctx context.Context) error {
 	if err := g.cluster.Ping(ctx); err != nil {

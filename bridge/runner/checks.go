@@ -2,10 +2,12 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
 	"lakegate/bridge"
+	"lakegate/bridge/change"
 	"lakegate/bridge/kafka"
 	"lakegate/bridge/progress"
 	"lakegate/internal/backoff"
@@ -14,8 +16,8 @@ import (
 const (
 	firstKafkaCheck    = time.Second
 	kafkaCheckInterval = 5 * time.Second
-	// unmatchedDelay gives the tables of a first start time to appear, before the config is checked against them.
-	unmatchedDelay = time.Minute
+	// idlesPerEntryCheck makes a minute, which gives the tables of a first start time to appear before the config is checked against them.
+	idlesPerEntryCheck = 6
 )
 
 // checkServers logs at the start what is wrong with a server, so that nobody has to wait for the first record to find out.
@@ -48,15 +50,26 @@ func watchKafka(ctx context.Context, dataDir string, group *kafka.Group) {
 	}
 }
 
-// warnOfUnmatched logs, once, the entries of `tables` that match no table or column.
-func warnOfUnmatched(ctx context.Context, b *bridge.Bridge) {
-	for backoff.Sleep(ctx, unmatchedDelay) == nil {
-		findings, err := b.Unmatched(ctx)
-		for _, finding := range findings {
-			slog.Warn("a setting has no effect", "error", finding)
+// checkEntries logs, once, the entries of `tables` that match no table or column. A pattern that would exclude columns is a
+// problem in the lag report for as long as it matches no table.
+func checkEntries(ctx context.Context, b *bridge.Bridge) {
+	recorder := progress.NewRecorder(b.DataDir, "(tables)", progress.Source)
+	recorder.Remove()
+	// An outage isn't logged here, since the tables report it.
+	for logged := false; backoff.Sleep(ctx, idlesPerEntryCheck*b.Limits.Idle) == nil; {
+		if !logged {
+			findings, err := b.Unmatched(ctx)
+			for _, finding := range findings {
+				slog.Warn("a setting has no effect", "error", finding)
+			}
+			logged = err == nil
 		}
-		if err == nil { // an outage isn't logged here, since the tables report it
-			return
+		switch unapplied, err := b.UnappliedExclusions(ctx); {
+		case err != nil:
+		case len(unapplied) > 0:
+			recorder.Failed(change.Stopf("%w", errors.Join(unapplied...)))
+		default:
+			recorder.Remove()
 		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 var tableLayers = []progress.Layer{progress.TrackA, progress.Bronze, progress.Silver, progress.History}
 
-// recorded has, for each layer, the tables that had a status there when the bridge started. It never changes.
+// recorded has, for each layer, the tables that had a status there when the config came into force. It never changes.
 type recorded map[progress.Layer][]string
 
 func recordedLayers(dataDir string) recorded {

@@ -31,10 +31,14 @@ type group struct {
 // groups has each group of the config by its name. The map never changes.
 type groups map[string]*group
 
-func newGroups(config *bridge.Config) groups {
+// of returns the groups of a config. Those that go on are taken from gs.
+func (gs groups) of(config *bridge.Config, goesOn func(name string) bool) groups {
 	all := groups{}
 	for name := range config.Groups {
-		all[name] = &group{name: name, changed: make(chan struct{}, 1), members: map[string]*member{}, pending: map[string]bool{}, stop: func() {}}
+		all[name] = gs[name]
+		if !goesOn(name) {
+			all[name] = &group{name: name, changed: make(chan struct{}, 1), members: map[string]*member{}, pending: map[string]bool{}, stop: func() {}}
+		}
 	}
 	return all
 }

@@ -16,12 +16,11 @@ import (
 	"time"
 
 	"lakegate/bridge"
-	"lakegate/bridge/asof"
 	"lakegate/bridge/autorepair"
 	"lakegate/bridge/datadir"
 	"lakegate/bridge/kafka"
-	"lakegate/bridge/progress"
 	"lakegate/internal/diskspace"
+	"lakegate/internal/latest"
 )
 
 const (
@@ -33,7 +32,11 @@ const (
 
 // Run follows Kafka until ctx ends. It fails only if it can't start: it waits for a server that is down,
 // and a table that stops leaves the others running.
-func Run(ctx context.Context, b *bridge.Bridge) error {
+func Run(ctx context.Context, b *bridge.Bridge) error { return RunLatest(ctx, latest.Of(b)) }
+
+// RunLatest is Run for a bridge whose config changes. Each later bridge must be made by With, and pass CheckReload.
+func RunLatest(ctx context.Context, bridges *latest.Value[*bridge.Bridge]) error {
+	b, replaced := bridges.Watch()
 	if err := b.Config.Kafka.Validate(); err != nil {
 		return err
 	}
@@ -43,10 +46,6 @@ func Run(ctx context.Context, b *bridge.Bridge) error {
 	}
 	defer lock.Close()
 	b.RequireOwnIndex()
-	if err := progress.ForgetGroups(b.DataDir, func(name string) bool { return len(b.Config.Groups[name].Tables) > 0 }); err != nil {
-		slog.Warn("lakegate lag will be out of date", "error", err)
-	}
-	recorded := recordedLayers(b.DataDir)
 	replica, err := datadir.LoadReplica(b.DataDir)
 	if err != nil {
 		return err
@@ -62,7 +61,7 @@ func Run(ctx context.Context, b *bridge.Bridge) error {
 		return err
 	}
 	defer cluster.Close()
-	group, err := cluster.Join(replica.Instance, b.Config.GroupOfTopic)
+	group, err := cluster.Join(replica.Instance, func(topic string) string { return bridges.Get().Config.GroupOfTopic(topic) })
 	if err != nil {
 		return err
 	}
@@ -78,30 +77,23 @@ func Run(ctx context.Context, b *bridge.Bridge) error {
 	background.Go(func() { watchKafka(ctx, b.DataDir, group) })
 	background.Go(func() { offsets.publish(ctx, group) })
 	background.Go(func() { checkServers(ctx, b) })
-	background.Go(func() { warnOfUnmatched(ctx, b) })
 	background.Go(func() { heartbeat.run(ctx) })
-	background.Go(func() { asof.RunSchedules(ctx, b) })
 
-	deps := dependencies{
-		bridge: b, cluster: cluster, topics: topics, offsets: offsets, recorded: recorded, groups: newGroups(&b.Config), transactions: transactions,
+	l := &launcher{ctx: ctx, stopGroup: map[string]func(){}, dependencies: dependencies{
+		bridge: b, cluster: cluster, topics: topics, offsets: offsets, transactions: transactions,
 		scheduler: newScheduler(b.Config.WorkersOf), catalog: newCatalogPoller(b.Lake, pollsPerListing*b.Limits.Idle),
+	}}
+	l.repairs = autorepair.New(b, cluster, l.scheduler.gate.Wait)
+	l.start()
+	defer l.stop()
+	s := &supervisor{dataDir: b.DataDir, topics: topics, offsets: offsets, groups: l.groups, followers: map[string]*follower{}, assigned: l.assign, follow: l.follow}
+	for s.run(ctx, group, replaced) {
+		var next *bridge.Bridge
+		next, replaced = bridges.Watch()
+		if regrouped := l.reload(s, next); regrouped {
+			group.Rebalance()
+		}
 	}
-	deps.repairs = autorepair.New(b, cluster, deps.scheduler.gate.Wait)
-	background.Go(func() { deps.repairs.Run(ctx) })
-	for _, g := range deps.groups {
-		background.Go(func() { runGroup(ctx, deps, g) })
-	}
-	s := &supervisor{
-		dataDir: b.DataDir, topics: topics, offsets: offsets, groups: deps.groups, followers: map[string]*follower{},
-		assigned: func(assignment kafka.Assignment) {
-			deps.repairs.Assign(assignment)
-			for _, g := range deps.groups {
-				g.assign(assignment, b.Config.GroupOfTopic)
-			}
-		},
-		follow: func(topic string, partitions int) *follower { return startFollower(ctx, deps, topic, partitions) },
-	}
-	s.run(ctx, group)
 	return nil
 }
 
@@ -116,9 +108,12 @@ type supervisor struct {
 	assigned func(kafka.Assignment)
 
 	followers map[string]*follower
+	// assignment is the latest, or nil before the first.
+	assignment kafka.Assignment
 }
 
-func (s *supervisor) run(ctx context.Context, group *kafka.Group) {
+// run returns true when the config is replaced, and false when ctx has ended and all followers with it.
+func (s *supervisor) run(ctx context.Context, group *kafka.Group, replaced <-chan struct{}) bool {
 	ticker := time.NewTicker(requestInterval)
 	defer ticker.Stop()
 	for {
@@ -127,23 +122,34 @@ func (s *supervisor) run(ctx context.Context, group *kafka.Group) {
 			s.rebalance(assignment)
 		case <-ticker.C:
 			s.serveRequests()
+		case <-replaced:
+			return true
 		case <-ctx.Done():
-			for _, f := range s.followers {
-				f.stop()
-			}
-			return
+			s.stopFollowers(func(string) bool { return true })
+			return false
 		}
 	}
 }
 
-// rebalance follows the assigned topics, and no others. A topic whose number of partitions has changed is started again.
-func (s *supervisor) rebalance(assignment kafka.Assignment) {
+// stopFollowers ends some followers side by side, and returns their topics.
+func (s *supervisor) stopFollowers(chosen func(topic string) bool) (topics []string) {
 	for topic, f := range s.followers {
-		if assignment[topic] != f.partitions {
-			f.stop()
-			delete(s.followers, topic)
+		if chosen(topic) {
+			f.cancel()
+			topics = append(topics, topic)
 		}
 	}
+	for _, topic := range topics {
+		s.followers[topic].goroutines.Wait()
+		delete(s.followers, topic)
+	}
+	return topics
+}
+
+// rebalance follows the assigned topics, and no others. A topic whose number of partitions has changed is started again.
+func (s *supervisor) rebalance(assignment kafka.Assignment) {
+	s.assignment = assignment
+	s.stopFollowers(func(topic string) bool { return assignment[topic] != s.followers[topic].partitions })
 	s.assigned(assignment)
 	for _, topic := range s.topics.keepOnly(assignment) {
 		s.offsets.forget(topic)

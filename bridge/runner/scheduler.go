@@ -17,11 +17,11 @@ const defaultSLA = 5 * time.Minute
 // scheduler has a worker pool for each layer of each lane. The pools bound how many tables are written at once,
 // and with that the memory. It is safe for concurrent use.
 type scheduler struct {
-	workersOf func(lanes.Lane) int
-	gate      lanes.PriorityGate
+	gate lanes.PriorityGate
 
-	mu    sync.Mutex
-	pools map[poolKey]*lanes.Pool
+	mu        sync.Mutex
+	workersOf func(lanes.Lane) int
+	pools     map[poolKey]*lanes.Pool
 }
 
 type poolKey struct {
@@ -31,6 +31,16 @@ type poolKey struct {
 
 func newScheduler(workersOf func(lanes.Lane) int) *scheduler {
 	return &scheduler{workersOf: workersOf, pools: map[poolKey]*lanes.Pool{}}
+}
+
+// resize gives each pool its new number of workers. A run that is under way keeps its own.
+func (s *scheduler) resize(workersOf func(lanes.Lane) int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key, pool := range s.pools {
+		pool.Grow(workersOf(key.lane) - s.workersOf(key.lane))
+	}
+	s.workersOf = workersOf
 }
 
 // slot returns a layer's access to its pool. A dedicated table gets a pool of its own. When ctx ends, so does a yield.

@@ -17,9 +17,9 @@ import (
 // It is safe for concurrent use.
 type topics struct {
 	dataDir string
-	tableOf func(topic string, source change.Origin) (*bridge.Table, error)
 
 	mu      sync.Mutex
+	tableOf func(topic string, source change.Origin) (*bridge.Table, error)
 	replica datadir.Replica
 	// claims has the topic of each table.
 	claims map[string]string
@@ -52,12 +52,12 @@ func (ts *topics) topicOf(table string) string {
 
 // claim returns the topic's table, unless another topic has it.
 func (ts *topics) claim(topic string, source change.Origin) (*bridge.Table, error) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
 	t, err := ts.tableOf(topic, source)
 	if err != nil {
 		return nil, err
 	}
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
 	if other, taken := ts.claims[t.Name]; taken && other != topic {
 		return nil, change.Stopf("%s (topic %s) and %s (topic %s) would both be the table %s.\nNothing was lost. "+
 			"Set tables.%q.name, or narrow kafka.topics, and start lakegate again", ts.replica.Topics[other], other, source, topic, t.Name, source.String())
@@ -68,6 +68,39 @@ func (ts *topics) claim(topic string, source change.Origin) (*bridge.Table, erro
 		ts.save()
 	}
 	return t, nil
+}
+
+// use resolves tables by another bridge's config from now on. It tells, for each topic that has claimed a table, whether that
+// stays the same. The followers of the others must stop, and their claims be released.
+func (ts *topics) use(next *bridge.Bridge) (same map[string]bool) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	same = map[string]bool{}
+	for _, topic := range ts.claims {
+		before, errBefore := ts.tableOf(topic, ts.replica.Topics[topic])
+		after, errAfter := next.TableOf(topic, ts.replica.Topics[topic])
+		same[topic] = errBefore == nil && errAfter == nil && before.Same(after)
+	}
+	ts.tableOf = next.TableOf
+	return same
+}
+
+// release ends the claim of a topic whose follower has stopped, and returns its table, if it had one.
+// A table that the topic no longer feeds loses its status.
+func (ts *topics) release(topic string) string {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	for table, claimant := range ts.claims {
+		if claimant != topic {
+			continue
+		}
+		delete(ts.claims, table)
+		if t, err := ts.tableOf(topic, ts.replica.Topics[topic]); err != nil || t.Name != table {
+			progress.Forget(ts.dataDir, table)
+		}
+		return table
+	}
+	return ""
 }
 
 // keepOnly forgets the topics that aren't assigned, with the status of their tables, and returns them.

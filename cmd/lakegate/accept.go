@@ -27,12 +27,14 @@ func acceptCommand() *cobra.Command {
 		Example: "  lakegate accept orders_tab\n  lakegate accept orders_tab --delete-unnamed",
 		Args:    cobra.ExactArgs(1),
 		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
-			accepted, err := admin.Accept(cmd.Context(), b, args[0], deleteUnnamed)
-			if err != nil {
-				return err
-			}
-			printAccepted(cmd.OutOrStdout(), args[0], accepted, deleteUnnamed)
-			return admin.Quarantined(cmd.Context(), b, args[0], func(*change.Bad) error { return errStillQuarantined })
+			return eachTable(cmd, b, args, func(table string) error {
+				accepted, err := admin.Accept(cmd.Context(), b, table, deleteUnnamed)
+				if err != nil {
+					return err
+				}
+				printAccepted(cmd.OutOrStdout(), table, accepted, deleteUnnamed)
+				return admin.Quarantined(cmd.Context(), b, table, func(*change.Bad) error { return fmt.Errorf("%s: %w", table, errStillQuarantined) })
+			})
 		}),
 	}
 	flags.add(cmd)

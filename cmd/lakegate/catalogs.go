@@ -141,8 +141,7 @@ their holder has died. lakegate removes its own without this command.`,
 		Example: "  lakegate catalogs unlock silver.orders_tab_dedup",
 		Args:    cobra.ExactArgs(1),
 		RunE: flags.withConfig(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
-			name, err := cfg.TableName(args[0])
-			if err != nil {
+			if _, err := cfg.TableName(args[0]); err != nil {
 				return err
 			}
 			opened, err := cfg.OpenLake(cmd.Context(), false)
@@ -150,14 +149,20 @@ their holder has died. lakegate removes its own without this command.`,
 				return err
 			}
 			defer func() { _ = opened.Close() }()
-			removed, err := catalog.Unlock(cmd.Context(), opened.Catalog, name)
-			for _, lock := range removed {
-				fmt.Fprintf(cmd.OutOrStdout(), "%s: removed the lock of %s, silent for %s\n", name, textfmt.Printable(lock.Holder), textfmt.Span(lock.Silent))
-			}
-			if err == nil && len(removed) == 0 {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s has no lock that has been silent for five minutes\n", name)
-			}
-			return err
+			return eachInLake(cmd, cfg, opened, args[0], func(table string) error {
+				name, err := cfg.TableName(table)
+				if err != nil {
+					return err
+				}
+				removed, err := catalog.Unlock(cmd.Context(), opened.Catalog, name)
+				for _, lock := range removed {
+					fmt.Fprintf(cmd.OutOrStdout(), "%s: removed the lock of %s, silent for %s\n", name, textfmt.Printable(lock.Holder), textfmt.Span(lock.Silent))
+				}
+				if err == nil && len(removed) == 0 {
+					_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s has no lock that has been silent for five minutes\n", name)
+				}
+				return err
+			})
 		}),
 	}
 	flags.add(cmd)

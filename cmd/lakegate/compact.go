@@ -27,7 +27,7 @@ replace. Only then does one commit publish them. Readers and other writers can c
 With --engine trino, Trino's workers write the new files, into a scratch table. The audit and
 the commit are the same.
 
-TABLE is a short name, which means its silver table, or any namespace.table.
+TABLE is a short name, which means its silver table, or any namespace.table, or a pattern of either.
 The tables that lakegate loads are maintained as it runs, and don't need this command.`,
 		Example: "  lakegate compact orders_tab --data-dir ./lake\n  lakegate compact sales.invoices -c lakegate.yaml --json\n" +
 			"  lakegate compact sales.invoices --engine trino --trino http://trino:8080",
@@ -42,16 +42,18 @@ The tables that lakegate loads are maintained as it runs, and don't need this co
 				return err
 			}
 			defer func() { _ = opened.Close() }()
-			view, err := cfg.LoadTable(cmd.Context(), opened, args[0])
-			if err != nil {
-				return err
-			}
-			slog.Info("compacting", "table", view.Name.String(), "data_files", len(view.Files), "delete_files", len(view.DeleteFiles))
-			report, err := compactor(cmd.Context(), opened, view.Name)
-			if err != nil {
-				return err
-			}
-			return printReport(cmd.OutOrStdout(), asJSON, report, report.String()+"\n")
+			return eachInLake(cmd, cfg, opened, args[0], func(table string) error {
+				view, err := cfg.LoadTable(cmd.Context(), opened, table)
+				if err != nil {
+					return err
+				}
+				slog.Info("compacting", "table", view.Name.String(), "data_files", len(view.Files), "delete_files", len(view.DeleteFiles))
+				report, err := compactor(cmd.Context(), opened, view.Name)
+				if err != nil {
+					return err
+				}
+				return printReport(cmd.OutOrStdout(), asJSON, report, report.String()+"\n")
+			})
 		}),
 	}
 	flags.add(cmd)

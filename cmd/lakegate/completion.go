@@ -35,6 +35,7 @@ var flagChoices = map[string][]string{
 	"lag --sample":            {"latest", "p50", "p95", "p99"},
 	"lag --view":              {"propagation", "backlog"},
 	"query --format":          client.Outputs,
+	"register --auth":         publish.Auths,
 	"run --only":              config.Parts,
 	"verify --auth":           publish.Auths,
 	"verify --only":           verify.Checks,

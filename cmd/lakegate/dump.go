@@ -31,12 +31,16 @@ func dumpCommand() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) (err error) {
+		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
+			table, err := oneTable(cmd, b, args[0], "dump")
+			if err != nil {
+				return err
+			}
 			out := dump.NewWriter(cmd.OutOrStdout())
 			if layer == "quarantine" {
-				err = admin.Quarantined(cmd.Context(), b, args[0], func(bad *change.Bad) error { return out.Bad(strings.ToLower(args[0]), bad) })
+				err = admin.Quarantined(cmd.Context(), b, table, func(bad *change.Bad) error { return out.Bad(strings.ToLower(table), bad) })
 			} else {
-				err = dump.Layer(cmd.Context(), b, args[0], progress.Layer(layer), out)
+				err = dump.Layer(cmd.Context(), b, table, progress.Layer(layer), out)
 			}
 			return errors.Join(err, out.Flush())
 		}),

@@ -27,19 +27,20 @@ created, and whenever a proxy is named. Without both tokens and TLS, the gateway
 	}
 	files.addForGateway(cmd)
 	override := addGatewayFlags(cmd)
-	cmd.RunE = files.withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
-		// Without a file, any mistake is one in the flags.
-		override(&cfg.Gateway)
-		if files.path() == "" {
-			if err := cfg.Gateway.Validate(); err != nil {
-				return usageError{err}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		parts := []string{config.Gateway}
+		reload := run.Reload{Only: parts, Parts: func(*config.Config) ([]string, error) { return parts, nil }}
+		return runReloading(cmd, &files, reload, func(cfg *config.Config) error {
+			override(&cfg.Gateway)
+			if cmd.Flags().Changed("metrics-listen") {
+				cfg.Metrics.Listen = ""
 			}
-		}
-		if cmd.Flags().Changed("metrics-listen") {
-			cfg.Metrics.Listen = ""
-		}
-		return run.Parts(cmd.Context(), cfg, []string{config.Gateway})
-	})
+			if files.file == "" { // Without a file, any mistake is one in the flags.
+				return asUsage(cfg.Gateway.Validate())
+			}
+			return nil
+		})
+	}
 	cmd.AddCommand(gatewayRulesCommand(&files), gatewayDrainCommand(&files))
 	return cmd
 }

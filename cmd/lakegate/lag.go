@@ -18,6 +18,7 @@ import (
 	"lakegate/internal/app/monitor/readout"
 	"lakegate/internal/app/monitor/watch"
 	"lakegate/internal/backoff"
+	"lakegate/internal/pattern"
 )
 
 type lagFlags struct {
@@ -172,6 +173,9 @@ func (f *lagFlags) keepShowing(ctx context.Context, out io.Writer) error {
 
 func (f *lagFlags) showRuns(ctx context.Context, out io.Writer, dataDir string) error {
 	table := strings.ToLower(f.options.Tables[0])
+	if pattern.Is(table) {
+		return usagef("--runs is for one table: name it, and not a pattern")
+	}
 	runs, err := progress.Runs(dataDir, table)
 	if err != nil {
 		return err

@@ -19,6 +19,7 @@ import (
 	"lakegate/internal/app/monitor/lag"
 	"lakegate/internal/app/monitor/readout"
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/pattern"
 	"lakegate/internal/textfmt"
 )
 
@@ -53,10 +54,13 @@ func loadCommand() *cobra.Command {
 			}
 			defer b.Close()
 			if abandon {
-				return abandonLoad(cmd, b, args[0])
+				return eachTable(cmd, b, args, func(table string) error { return abandonLoad(cmd, b, table) })
 			}
 			if from == "" && !b.HasSource() {
 				return usagef("there is nothing to load from: give --source URL or --from NAMESPACE.TABLE, or set catalogs.source")
+			}
+			if pattern.Is(args[0]) && from+sourceTable != "" {
+				return usagef("--from and --source-table are for one table: name it, and not a pattern")
 			}
 			if datadir.Running(b.DataDir) {
 				lowerPriority()
@@ -64,13 +68,15 @@ func loadCommand() *cobra.Command {
 			if os.Getenv("GOGC") == "" {
 				defer debug.SetGCPercent(debug.SetGCPercent(loadGCPercent))
 			}
-			options.Progress = loadProgress(cmd.ErrOrStderr(), args[0])
-			result, err := load.Run(cmd.Context(), b, args[0], options)
-			if err != nil {
-				return err
-			}
-			report := loadReport{result, lag.Explain(result.Table, result.Trust)}
-			return printReport(cmd.OutOrStdout(), asJSON, report, report.String())
+			return eachTable(cmd, b, args, func(table string) error {
+				options.Progress = loadProgress(cmd.ErrOrStderr(), table)
+				result, err := load.Run(cmd.Context(), b, table, options)
+				if err != nil {
+					return err
+				}
+				report := loadReport{result, lag.Explain(result.Table, result.Trust)}
+				return printReport(cmd.OutOrStdout(), asJSON, report, report.String())
+			})
 		}),
 	}
 	flags.add(cmd)

@@ -45,9 +45,12 @@ func quarantineListCommand() *cobra.Command {
 		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, tables []string) (err error) {
 			all := len(tables) == 0
 			if all {
-				if tables, err = b.Tables(cmd.Context()); err != nil {
-					return err
-				}
+				tables, err = b.Tables(cmd.Context())
+			} else {
+				tables, err = b.Expand(cmd.Context(), tables)
+			}
+			if err != nil {
+				return err
 			}
 			out := dump.NewWriter(cmd.OutOrStdout())
 			var failures []error
@@ -81,22 +84,26 @@ func quarantineShowCommand() *cobra.Command {
 		Example: "  lakegate quarantine show orders_tab 5c1f0e8a9b3d7c21 --raw > event.json",
 		Args:    cobra.ExactArgs(2),
 		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
+			table, err := oneTable(cmd, b, args[0], "a record's id")
+			if err != nil {
+				return err
+			}
 			var found *change.Bad
-			err := admin.Quarantined(cmd.Context(), b, args[0], func(bad *change.Bad) error {
+			err = admin.Quarantined(cmd.Context(), b, table, func(bad *change.Bad) error {
 				if bad.ID() == args[1] {
 					found = bad
 				}
 				return nil
 			})
 			if err != nil || found == nil {
-				return cmp.Or(err, notQuarantined(args[0], args[1]))
+				return cmp.Or(err, notQuarantined(table, args[1]))
 			}
 			if raw {
 				_, err = cmd.OutOrStdout().Write(found.Value)
 				return err
 			}
 			out := dump.NewWriter(cmd.OutOrStdout())
-			return errors.Join(out.Bad(args[0], found), out.Flush())
+			return errors.Join(out.Bad(table, found), out.Flush())
 		}),
 	}
 	flags.add(cmd)
@@ -136,12 +143,21 @@ func releaseCommand(discard bool) *cobra.Command {
 			return err
 		},
 		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
-			table, ids := args[0], args[1:]
-			outcomes, err := admin.Release(cmd.Context(), b, table, types, release)
-			if outcomes == nil {
+			ids := args[1:]
+			tables, err := b.Expand(cmd.Context(), args[:1])
+			if err == nil && len(ids) > 0 {
+				err = needOne(tables, "a record's id")
+			}
+			if err != nil {
 				return err
 			}
-			return errors.Join(reportRelease(cmd.OutOrStdout(), table, ids, outcomes, discard), err)
+			return forEach(cmd, tables, func(table string) error {
+				outcomes, err := admin.Release(cmd.Context(), b, table, types, release)
+				if outcomes == nil {
+					return err
+				}
+				return errors.Join(reportRelease(cmd.OutOrStdout(), table, ids, outcomes, discard), err)
+			})
 		}),
 	}
 	flags.add(cmd)

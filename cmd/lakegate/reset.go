@@ -18,13 +18,15 @@ func resetCommand() *cobra.Command {
 		Example: "  lakegate reset orders_tab",
 		Args:    cobra.ExactArgs(1),
 		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
-			delegated, err := admin.Reset(cmd.Context(), b, args[0])
-			if err == nil && delegated {
-				fmt.Fprintln(cmd.OutOrStdout(), "the running bridge will rebuild", args[0]+"; its log says when that is done")
-			} else if err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), args[0], "was rebuilt from bronze")
-			}
-			return err
+			return eachTable(cmd, b, args, func(table string) error {
+				delegated, err := admin.Reset(cmd.Context(), b, table)
+				if err == nil && delegated {
+					fmt.Fprintln(cmd.OutOrStdout(), "the running bridge will rebuild", table+"; its log says when that is done")
+				} else if err == nil {
+					fmt.Fprintln(cmd.OutOrStdout(), table, "was rebuilt from bronze")
+				}
+				return err
+			})
 		}),
 	}
 	flags.add(cmd)

@@ -22,16 +22,18 @@ func resumeCommand() *cobra.Command {
 		Example: "  lakegate resume orders_tab\n  lakegate resume orders_tab --truncate",
 		Args:    cobra.ExactArgs(1),
 		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
-			gaps, err := admin.Resume(cmd.Context(), b, args[0], truncate)
-			for _, gap := range gaps {
-				fmt.Fprintln(cmd.OutOrStdout(), "skipped a gap in", gap)
-			}
-			if err == nil && len(gaps) == 0 {
-				fmt.Fprintln(cmd.OutOrStdout(), args[0], "has no gap: its offsets stay as they are")
-			} else if err == nil {
-				fmt.Fprintln(cmd.OutOrStdout(), "The table is unconfirmed. Now have Debezium take a new snapshot of it.")
-			}
-			return err
+			return eachTable(cmd, b, args, func(table string) error {
+				gaps, err := admin.Resume(cmd.Context(), b, table, truncate)
+				for _, gap := range gaps {
+					fmt.Fprintln(cmd.OutOrStdout(), "skipped a gap in", gap)
+				}
+				if err == nil && len(gaps) == 0 {
+					fmt.Fprintln(cmd.OutOrStdout(), table, "has no gap: its offsets stay as they are")
+				} else if err == nil {
+					fmt.Fprintln(cmd.OutOrStdout(), "The table is unconfirmed. Now have Debezium take a new snapshot of it.")
+				}
+				return err
+			})
 		}),
 	}
 	flags.add(cmd)

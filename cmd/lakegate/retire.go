@@ -25,24 +25,40 @@ func retireCommand() *cobra.Command {
 			"The table is no longer followed, checked, exported or shared. Later events wait in Kafka, unread. The bridge can keep running.",
 		Example: "  lakegate retire orders_tab\n  lakegate retire orders_tab --undo",
 		Args:    cobra.ExactArgs(1),
+		PreRunE: func(_ *cobra.Command, args []string) error {
+			if purge && pattern.Is(args[0]) {
+				return usagef("--purge deletes rows for good: name the table, and not a pattern")
+			}
+			return nil
+		},
 		RunE: flags.withConfig(func(cmd *cobra.Command, cfg *config.Config, args []string) error {
 			b, err := cfg.NewBridge(flags.postgres, false)
 			if err != nil {
 				return err
 			}
 			defer b.Close()
+			expand := b.Expand
 			if undo {
-				comeback, err := admin.Unretire(cmd.Context(), b, args[0])
-				if err == nil {
-					printLines(cmd.OutOrStdout(), args[0]+" "+comebacks[comeback])
-				}
+				expand = b.ExpandRetired
+			}
+			tables, err := expand(cmd.Context(), args)
+			if err != nil {
 				return err
 			}
-			retired, err := admin.Retire(cmd.Context(), b, args[0], purge)
-			if err == nil {
-				printLines(cmd.OutOrStdout(), slices.Concat(retiredLines(retired), leftoverLines(cfg, retired.Table))...)
-			}
-			return err
+			return forEach(cmd, tables, func(table string) error {
+				if undo {
+					comeback, err := admin.Unretire(cmd.Context(), b, table)
+					if err == nil {
+						printLines(cmd.OutOrStdout(), table+" "+comebacks[comeback])
+					}
+					return err
+				}
+				retired, err := admin.Retire(cmd.Context(), b, table, purge)
+				if err == nil {
+					printLines(cmd.OutOrStdout(), slices.Concat(retiredLines(retired), leftoverLines(cfg, retired.Table))...)
+				}
+				return err
+			})
 		}),
 	}
 	flags.add(cmd)
@@ -99,7 +115,7 @@ func leftoverLines(cfg *config.Config, table string) (lines []string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Shares)) {
-		if slices.ContainsFunc(cfg.Shares[name].Tables, isIt) {
+		if slices.ContainsFunc(cfg.Shares[name].Tables, func(written string) bool { return !pattern.Is(written) && isIt(written) }) {
 			lines = append(lines, fmt.Sprintf("  shares.%s names it. Recipients get an error for it until you take it out", name))
 		}
 	}

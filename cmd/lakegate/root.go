@@ -60,6 +60,7 @@ func newRoot() *cobra.Command {
 		cutCommand(),
 		goldCommand(),
 		exportCommand(),
+		registerCommand(),
 		shareCommand(),
 		compactCommand(),
 		verifyCommand(),

@@ -22,6 +22,7 @@ const (
 // schedules gives a group that several exporters send to one folder to the one with the shortest interval.
 func schedules(source Source, exporters []*Exporter) (all []schedule.Schedule) {
 	var groups []*group
+	sends := map[*schedule.Job]*group{}
 	for _, e := range slices.SortedStableFunc(slices.Values(exporters), func(a, b *Exporter) int { return cmp.Compare(a.every(), b.every()) }) {
 		s := schedule.Schedule{Every: e.every(), Window: e.window}
 		for _, part := range e.Parts(source) {
@@ -35,9 +36,12 @@ func schedules(source Source, exporters []*Exporter) (all []schedule.Schedule) {
 			} else {
 				groups, job.Run = append(groups, g), (&groupFollower{group: g}).refresh
 			}
-			s.Jobs = append(s.Jobs, job)
+			s.Jobs, sends[job] = append(s.Jobs, job), g
 		}
 		all = append(all, s)
+	}
+	for job, g := range sends {
+		job.Key = g.key()
 	}
 	return all
 }

@@ -26,6 +26,8 @@ type Schedule struct {
 
 // Job is one table's export.
 type Job struct {
+	// Key is the same for jobs that do the same.
+	Key string
 	Run func(context.Context) error
 	// Announce, unless nil, is told when the job will run next.
 	Announce func(time.Time)

@@ -51,7 +51,7 @@ func (s *Server) admitURL(c *call) error {
 	if err != nil && public(err).Status >= http.StatusInternalServerError {
 		return Errorf(http.StatusServiceUnavailable, "the tokens can't be read: try again")
 	}
-	t := s.tables[tableID]
+	t := s.served().tables[tableID]
 	if err != nil || !s.folder.signed(query.Get("sig"), recipient, "file", tableID, file, query.Get("until")) || t == nil || !recipient.granted(t.share) {
 		return Errorf(http.StatusForbidden, "the URL is not valid, or its token no longer is")
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/gofrs/flock"
 	"github.com/google/uuid"
@@ -26,46 +27,65 @@ const format = 1
 type folder struct {
 	Format int    `json:"format"`
 	Key    string `json:"key"`
+	// Matched are the tables that the patterns matched last. With them a restart keeps their versions, even if the lake is down.
+	Matched []string `json:"matched,omitempty"`
 
+	dir  string
 	lock *flock.Flock
 }
 
-func openFolder(dir string, tables map[string]*table) (*folder, error) {
+func openFolder(dir string) (*folder, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	f := &folder{lock: flock.New(filepath.Join(dir, "lock"))}
+	f := &folder{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
 	if locked, err := f.lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
 		return nil, fmt.Errorf("another lakegate is serving shares from %s: stop it, or give this one its own data folder or profile", dir)
 	}
-	if err := f.load(dir, tables); err != nil {
+	if err := f.readState(); err != nil {
 		return nil, errors.Join(err, f.lock.Close())
 	}
 	return f, nil
 }
 
-func (f *folder) load(dir string, tables map[string]*table) error {
-	path := filepath.Join(dir, "state.json")
+func (f *folder) statePath() string { return filepath.Join(f.dir, "state.json") }
+
+func (f *folder) readState() error {
+	path := f.statePath()
 	err := readJSON(path, f)
 	if err := formatversion.Check(path, f.Format, format); err != nil {
 		return fmt.Errorf("%w, or delete that folder, which is a cache", err)
 	}
 	if err != nil || f.Key == "" {
 		f.Format, f.Key = format, rand.Text()+rand.Text()
-		if err := replaceJSON(path, f); err != nil {
-			return err
-		}
+		return replaceJSON(path, f)
 	}
-	entries, err := os.ReadDir(dir)
+	return nil
+}
+
+func (f *folder) setMatched(tables []string) error {
+	if slices.Equal(tables, f.Matched) {
+		return nil
+	}
+	f.Matched = tables
+	return replaceJSON(f.statePath(), f)
+}
+
+func (f *folder) load(t *table) error {
+	err := t.load(filepath.Join(f.dir, t.id))
+	t.loaded = err == nil
+	return err
+}
+
+// keepOnly deletes the files of all other tables.
+func (f *folder) keepOnly(tables map[string]*table) error {
+	entries, err := os.ReadDir(f.dir)
 	for _, entry := range entries {
 		if uuid.Validate(entry.Name()) == nil && tables[entry.Name()] == nil {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+			err = errors.Join(err, os.RemoveAll(filepath.Join(f.dir, entry.Name())))
 		}
-	}
-	for id, t := range tables {
-		err = errors.Join(err, t.load(filepath.Join(dir, id)))
 	}
 	return err
 }

@@ -78,6 +78,18 @@ func (g *group) storeHolds() {
 	}
 }
 
+// inheritHolds stores the holds of the group that g replaces, which may have had another first table, for restoreHolds.
+func (g *group) inheritHolds(earlier *group) {
+	if earlier == nil {
+		return
+	}
+	earlier.mu.Lock()
+	defer earlier.mu.Unlock()
+	g.holds = earlier.holds
+	g.storeHolds()
+	g.holds = map[holder]*hold{}
+}
+
 // restoreHolds doesn't count the time without a server as a token's silence.
 func (g *group) restoreHolds(now time.Time) error {
 	var stored map[holder]hold

@@ -89,18 +89,18 @@ func (s *Server) admit(c *call) (err error) {
 	if shareName == "" {
 		return nil
 	}
-	at := slices.IndexFunc(s.shares, func(share *share) bool { return strings.EqualFold(share.name, shareName) })
-	if at < 0 || !c.Recipient.granted(s.shares[at]) {
-		if at >= 0 {
-			c.What = "OPEN " + s.shares[at].name
+	found := s.served().share(shareName)
+	if found == nil || !c.Recipient.granted(found) {
+		if found != nil {
+			c.What = "OPEN " + found.name
 		}
 		return Errorf(http.StatusNotFound, "there is no share %.255q, or this token doesn't have it", shareName)
 	}
-	c.share = s.shares[at]
+	c.share = found
 	if name == "" {
 		return nil
 	}
-	at = slices.IndexFunc(c.share.tables, func(t *table) bool { return strings.EqualFold(t.schema, schema) && strings.EqualFold(t.name, name) })
+	at := slices.IndexFunc(c.share.tables, func(t *table) bool { return strings.EqualFold(t.schema, schema) && strings.EqualFold(t.name, name) })
 	if at < 0 {
 		return Errorf(http.StatusNotFound, "the share %s has no table %.511q: list its tables", c.share.name, schema+"."+name)
 	}
@@ -114,7 +114,7 @@ func (s *share) item() item { return item{"name": s.name, "id": s.id} }
 
 func (s *Server) listShares(c *call) error {
 	items := map[string]item{}
-	for _, share := range s.shares {
+	for _, share := range s.served().shares {
 		if c.Recipient.granted(share) {
 			items[share.name] = share.item()
 		}
@@ -142,7 +142,7 @@ func listTables(c *call) error {
 			items[t.key()] = item{"name": t.name, "schema": t.schema, "share": c.share.name, "shareId": c.share.id, "id": t.id, "accessModes": []string{"url"}}
 		}
 	}
-	if len(items) == 0 {
+	if len(items) == 0 && schema != "" {
 		return Errorf(http.StatusNotFound, "the share %s has no schema %.255q: list its schemas", c.share.name, schema)
 	}
 	return c.page(items)

@@ -9,10 +9,7 @@ package share
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +18,7 @@ import (
 
 	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/latest"
 )
 
 // Prefix is the path under which a Server answers.
@@ -43,6 +41,8 @@ type Options struct {
 	Resolve func(table string) (lake.Name, error)
 	// GroupOf finds a table's group. Without it no table has one.
 	GroupOf func(lake.Name) (cut.Group, bool)
+	// Match lists the tables that a pattern matches, named as for Resolve.
+	Match func(ctx context.Context, opened *lake.Lake, pattern string) ([]string, error)
 	// OpenLake is called until it succeeds. The Server closes the lake.
 	OpenLake func(context.Context) (*lake.Lake, error)
 	Gate     Gate
@@ -54,10 +54,16 @@ type Server struct {
 	gate      Gate
 	folder    *folder
 	source    *source
-	shares    []*share
-	tables    map[string]*table // by id
+	options   *latest.Value[Options]
 	downloads chan struct{}
 	retryFor  time.Duration
+	// matched is closed, by noteMatched, once the lake has been asked what the patterns match.
+	matched     chan struct{}
+	noteMatched func()
+
+	// Only Run changes the layout, and reads it without the lock.
+	mu sync.RWMutex
+	layout
 }
 
 // A share is an entry of the config, with its defaults filled in.
@@ -73,67 +79,42 @@ type share struct {
 
 // Open loads the versions that an earlier run has left. It doesn't touch the lake.
 func Open(o Options) (*Server, error) {
-	if err := o.Shares.Validate(o.Retention); err != nil {
+	if err := o.Check(); err != nil {
 		return nil, err
 	}
 	s := &Server{
-		gate: o.Gate, tables: map[string]*table{}, downloads: make(chan struct{}, maxDownloads), retryFor: lakePatience,
+		gate: o.Gate, options: latest.Of(o), downloads: make(chan struct{}, maxDownloads), retryFor: lakePatience, matched: make(chan struct{}),
 		source: &source{open: o.OpenLake, builders: make(chan struct{}, builders), sizes: defaultSizes},
 	}
-	for _, name := range slices.Sorted(maps.Keys(o.Shares)) {
-		if err := s.add(name, o); err != nil {
-			return nil, fmt.Errorf("share %s: %w", name, err)
-		}
+	s.noteMatched = sync.OnceFunc(func() { close(s.matched) })
+	if len(o.patterns()) == 0 {
+		s.noteMatched()
 	}
 	var err error
-	if s.folder, err = openFolder(o.Dir, s.tables); err != nil {
+	if s.folder, err = openFolder(o.Dir); err != nil {
 		return nil, err
 	}
-	for _, share := range s.shares {
-		for _, g := range share.groups {
-			if err := g.restore(); err != nil {
-				return nil, errors.Join(err, s.Close())
-			}
-		}
+	first, err := newLayout(o, s.folder.Matched)
+	if err == nil {
+		err = s.change(first)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	s.Handler = s.routes()
 	return s, nil
 }
 
-func (s *Server) add(name string, o Options) error {
-	grace := o.Retention.OrDefaults().Grace
-	added := &share{Share: o.Shares[name].orDefaults(grace), name: name, id: objectID(name), grace: grace, groups: map[string]*group{}}
-	added.cache = &cache{limit: added.CacheBytes}
-	for _, written := range added.Tables {
-		source, err := o.Resolve(written)
-		if err != nil {
-			return err
-		}
-		t := newTable(added, written, source)
-		if len(t.schema) > maxName || len(t.name) > maxName {
-			return fmt.Errorf("%s has a name of more than %d characters, which Delta Sharing forbids", written, maxName)
-		}
-		if other := s.tables[t.id]; other != nil {
-			return fmt.Errorf("%s and %s would both be shared as %s: leave one out", other.source, source, t)
-		}
-		if o.GroupOf != nil {
-			if of, grouped := o.GroupOf(source); grouped {
-				added.join(t, of)
-			}
-		}
-		if added.Cut != "" && t.group == nil {
-			return fmt.Errorf("%s is in no group, so the cut %s can't have it: add it to the group, or put it in another share", written, added.Cut)
-		}
-		s.tables[t.id], added.tables = t, append(added.tables, t)
-	}
-	slices.SortFunc(added.tables, func(a, b *table) int { return strings.Compare(a.key(), b.key()) })
-	s.shares = append(s.shares, added)
-	return nil
+// served returns the layout to any goroutine but Run's.
+func (s *Server) served() layout {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.layout
 }
 
 // Tables names each table as recipients do: share.schema.table.
 func (s *Server) Tables() (names []string) {
-	for _, share := range s.shares {
+	for _, share := range s.served().shares {
 		for _, t := range share.tables {
 			names = append(names, t.String())
 		}
@@ -141,26 +122,15 @@ func (s *Server) Tables() (names []string) {
 	return names
 }
 
-// Run advances the tables until ctx ends.
-func (s *Server) Run(ctx context.Context) {
-	var followers sync.WaitGroup
-	for _, t := range s.tables {
-		if t.group == nil {
-			followers.Go(func() { follow(ctx, s.source, t.step, t) })
-		}
-	}
-	for _, share := range s.shares {
-		for _, g := range share.groups {
-			followers.Go(func() { follow(ctx, s.source, g.step, g.tables...) })
-		}
-	}
-	followers.Wait()
-}
-
 // Ready waits until Run has tried each table once, and says why any of them can't be served.
 func (s *Server) Ready(ctx context.Context) error {
+	select {
+	case <-s.matched:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	var problems []error
-	for _, share := range s.shares {
+	for _, share := range s.served().shares {
 		for _, t := range share.tables {
 			select {
 			case <-t.tried:

@@ -32,7 +32,7 @@ type TableStatus struct {
 // Status reports on every table.
 func (s *Server) Status() Status {
 	status := Status{At: time.Now().UTC(), Tables: []TableStatus{}}
-	for _, share := range s.shares {
+	for _, share := range s.served().shares {
 		for _, t := range share.tables {
 			status.Tables = append(status.Tables, t.status())
 		}
@@ -79,7 +79,7 @@ func (s *Server) Collect(out chan<- prometheus.Metric) {
 	gauge := func(metric *prometheus.Desc, value int64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(metric, prometheus.GaugeValue, float64(value), labels...)
 	}
-	for _, share := range s.shares {
+	for _, share := range s.served().shares {
 		gauge(cacheMetric, share.cache.used.Load(), share.name)
 		gauge(cacheLimitMetric, int64(share.cache.limit), share.name)
 		for _, t := range share.tables {

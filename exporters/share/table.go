@@ -2,6 +2,7 @@ package share
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,13 +22,19 @@ type table struct {
 	share            *share
 	schema, name, id string
 	source           lake.Name
-	dir              string
+	// written is its name in the config, or as a pattern found it.
+	written, dir string
 	// group is nil for a table that advances by itself.
 	group *group
 	// tried is closed after the first advance, whatever came of it.
 	tried chan struct{}
 	// repair asks for an advance now, since a piece has broken.
 	repair chan struct{}
+
+	// Only the server's Run uses these three.
+	loaded    bool
+	cancel    context.CancelFunc
+	following *sync.WaitGroup
 
 	// Only follow changes what is below. It alone uses view and retained, and reads the rest without the lock.
 	view *snapshot.View // that the newest version shows
@@ -63,7 +70,7 @@ type version struct {
 
 func newTable(of *share, written string, source lake.Name) *table {
 	t := &table{
-		share: of, source: source, schema: objectName(source.Namespace), name: objectName(source.Table),
+		share: of, written: written, source: source, schema: objectName(source.Namespace), name: objectName(source.Table),
 		tried: make(chan struct{}), repair: make(chan struct{}, 1), pieces: map[string]*piece{},
 	}
 	if !strings.Contains(written, ".") {
@@ -159,6 +166,22 @@ func (t *table) piece(id string) *piece {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.pieces[id]
+}
+
+// leased reports whether a URL to one of the table's files may still work.
+func (t *table) leased() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.ContainsFunc(t.versions, func(v *version) bool { return time.Now().Before(v.leased) })
+}
+
+func (t *table) cachedBytes() (size int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, p := range t.pieces {
+		size += p.cached()
+	}
+	return size
 }
 
 // unserved tells the operator why recipients can't read the table, if they can't.

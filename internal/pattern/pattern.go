@@ -4,10 +4,13 @@
 package pattern
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Is reports whether text is a pattern, and not a plain name.
@@ -26,6 +29,12 @@ func Match(pattern, name string) bool {
 		}
 	}
 	return strings.HasSuffix(rest, parts[len(parts)-1])
+}
+
+// MatchTable is Match for tables of the lake: a pattern stays within its namespace, and one without a dot matches short names only.
+func MatchTable(pattern, table string) bool {
+	namespace := func(name string) string { return name[:strings.LastIndexByte(name, '.')+1] }
+	return strings.EqualFold(namespace(pattern), namespace(table)) && Match(pattern, table)
 }
 
 // Overlap reports whether some name matches both patterns.
@@ -57,4 +66,17 @@ func Expand(given, known []string) (names []string, err error) {
 		}
 	}
 	return names, err
+}
+
+// Matching returns the patterns among keys that match any of the names, the most specific first: that with the most
+// characters other than *. Equal ones are in alphabetical order.
+func Matching(keys iter.Seq[string], names ...string) (found []string) {
+	for key := range keys {
+		if Is(key) && slices.ContainsFunc(names, func(name string) bool { return Match(key, name) }) {
+			found = append(found, key)
+		}
+	}
+	fixed := func(key string) int { return utf8.RuneCountInString(key) - strings.Count(key, "*") }
+	slices.SortFunc(found, func(a, b string) int { return cmp.Or(cmp.Compare(fixed(b), fixed(a)), strings.Compare(a, b)) })
+	return found
 }

@@ -84,6 +84,16 @@ func (p *Pool) Release() {
 	p.handOver()
 }
 
+// Grow adds workers. If more is negative, it takes some away as they are released.
+func (p *Pool) Grow(more int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.free += min(more, 0)
+	for range more {
+		p.handOver()
+	}
+}
+
 func (p *Pool) handOver() {
 	if len(p.queue) == 0 || p.free < 0 {
 		p.free++

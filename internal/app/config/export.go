@@ -4,16 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 
-	"lakegate/bridge/change"
 	"lakegate/bridge/compare"
 	"lakegate/exporters/publish"
 	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
-	"lakegate/internal/pattern"
 )
 
 // ExportSource gives an exporter the tables of an open lake, by the names that commands take.
@@ -24,7 +21,9 @@ func (c *Config) ExportSource(opened *lake.Lake) publish.Source {
 		Pin: func(ctx context.Context, table string) (*snapshot.View, error) {
 			return c.LoadTable(ctx, opened, table)
 		},
-		Match: func(ctx context.Context, given string) ([]string, error) { return c.matchTables(ctx, opened, given) },
+		Match: func(ctx context.Context, given string) ([]string, error) {
+			return c.Bridge.MatchInLake(ctx, opened, given)
+		},
 		Group: func(table string) (*cut.Cuts, lake.Name) {
 			group, name, grouped := c.exportGroup(table)
 			if !grouped {
@@ -39,26 +38,6 @@ func (c *Config) ExportSource(opened *lake.Lake) publish.Source {
 			return c.Bridge.BronzeName(strings.ToLower(table)).String()
 		},
 	}
-}
-
-// matchTables takes a pattern without a dot for the short names of silver tables, and one with a dot for the tables of that namespace.
-func (c *Config) matchTables(ctx context.Context, opened *lake.Lake, given string) (tables []string, err error) {
-	namespace, dot := c.Bridge.SilverName("").Namespace, strings.LastIndexByte(given, '.')
-	if dot >= 0 {
-		namespace = strings.ToLower(given[:dot])
-	}
-	names, err := opened.Catalog.Tables(ctx, namespace)
-	for _, name := range names {
-		table := name.String()
-		if dot < 0 {
-			table, _, _ = c.Bridge.Locate(name)
-		}
-		if (dot >= 0 || name == c.Bridge.SilverName(table)) && !strings.HasSuffix(name.Table, change.InactiveSuffix) && pattern.Match(given, table) {
-			tables = append(tables, table)
-		}
-	}
-	slices.Sort(tables)
-	return tables, err
 }
 
 // logPosition is a compare.DerivedCheckpoint as JSON, or empty for a table that isn't built from bronze.

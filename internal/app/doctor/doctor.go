@@ -71,7 +71,7 @@ func newScope(cfg *config.Config, only config.Only) *scope {
 		c.problems = append(c.problems, cfg.ValidateExports(cfg.Exports))
 		for _, export := range cfg.Exports {
 			if export.Format != publish.FormatAutoLoader { // Its short names are bronze's.
-				tables = append(tables, slices.DeleteFunc(slices.Clone(export.Tables), pattern.Is)...)
+				tables = append(tables, export.Tables...)
 			}
 		}
 	}
@@ -81,7 +81,7 @@ func newScope(cfg *config.Config, only config.Only) *scope {
 		}
 		c.problems = append(c.problems, cfg.Gateway.Validate(), cfg.Shares.Validate(cfg.Retention))
 	}
-	for _, table := range slices.Compact(slices.Sorted(slices.Values(tables))) {
+	for _, table := range slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(tables))), pattern.Is) {
 		if name, err := cfg.TableName(table); err == nil { // Its own section reports a bad name.
 			c.use.Reads = append(c.use.Reads, name)
 		}

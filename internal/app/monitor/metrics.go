@@ -31,8 +31,9 @@ func newMetric(name, help string, labels ...string) metric {
 }
 
 var (
-	partReady    = newMetric("ready", "1 if the part passes /readyz.", "part")
-	reportFailed = newMetric("report_failed", "1 if the part's status couldn't be read, so that its metrics are missing.", "part")
+	partReady     = newMetric("ready", "1 if the part passes /readyz.", "part")
+	reportFailed  = newMetric("report_failed", "1 if the part's status couldn't be read, so that its metrics are missing.", "part")
+	configRefused = newMetric("config_refused", "1 if the last reload was refused, so that an older config is in force.")
 
 	tableInfo    = newMetric("table_info", "Always 1: where the table runs.", "table", "lane", "engine")
 	tableSLA     = newMetric("table_sla_seconds", "The table's SLA, if it has one.", "table")
@@ -109,15 +110,16 @@ func (m *Monitor) Describe(chan<- *prometheus.Desc) {}
 // Collect reports only on the parts that run here, so that processes which share a data folder repeat no series.
 func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 	s := scrape(out)
+	s.flag(configRefused, m.refused.Load())
 	for part, err := range m.readiness() {
 		s.flag(partReady, err == nil, part)
 	}
-	if slices.Contains(m.parts, config.Bridge) || slices.Contains(m.parts, config.Gold) {
+	if m.runs(config.Bridge) || m.runs(config.Gold) {
 		report, err := m.reports.localLag(context.Background(), lag.Options{})
 		s.flag(reportFailed, err != nil, config.Bridge)
 		s.bridge(report)
 	}
-	if slices.Contains(m.parts, config.Exporter) {
+	if m.runs(config.Exporter) {
 		exports, err := status.Read(m.config.DataDir)
 		s.flag(reportFailed, err != nil, config.Exporter)
 		for _, export := range exports {

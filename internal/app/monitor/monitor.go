@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -35,12 +36,15 @@ const (
 type Monitor struct {
 	reports  *Reports
 	config   *config.Config
-	parts    []string
 	started  time.Time
 	stopping <-chan struct{}
 	registry *prometheus.Registry
 
-	mu sync.Mutex
+	// refused is set from a refused reload until one is accepted.
+	refused atomic.Bool
+
+	mu    sync.Mutex
+	parts []string
 	// checks say why a part isn't ready.
 	checks  map[string]func() error
 	gateway *gateway.Server
@@ -85,21 +89,40 @@ func Serve(ctx context.Context, cfg *config.Config, parts []string, run func(*Mo
 
 func newMonitor(ctx context.Context, cfg *config.Config, parts []string) *Monitor {
 	m := &Monitor{
-		config: cfg, reports: NewReports(cfg), parts: parts, started: time.Now(), stopping: ctx.Done(),
+		config: cfg, reports: NewReports(cfg), started: time.Now(), stopping: ctx.Done(),
 		registry: prometheus.NewRegistry(), checks: map[string]func() error{},
 	}
+	m.Use(cfg, parts)
+	m.registry.MustRegister(m)
+	return m
+}
+
+// Use takes from a config what a reload can change: the watched tables, and which parts run.
+func (m *Monitor) Use(cfg *config.Config, parts []string) {
+	m.reports.watched.Store(&cfg.Watch)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.parts = parts
 	for _, part := range parts {
-		switch part {
-		case config.Bridge:
+		switch {
+		case m.checks[part] != nil:
+		case part == config.Bridge:
 			m.checks[part] = m.bridgeReady
-		case config.Gateway, config.Exporter: // these report when they have started
+		case part == config.Gateway, part == config.Exporter: // these report when they have started
 			m.checks[part] = func() error { return errors.New("it is starting") }
 		default:
 			m.checks[part] = func() error { return nil }
 		}
 	}
-	m.registry.MustRegister(m)
-	return m
+}
+
+// Refused says whether the last reload was.
+func (m *Monitor) Refused(refused bool) { m.refused.Store(refused) }
+
+func (m *Monitor) runs(part string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Contains(m.parts, part)
 }
 
 // Join gives a gateway the reports to serve, and takes its metrics. It is ready without Trino, since it still serves the results that it holds.
@@ -127,6 +150,7 @@ func (m *Monitor) readiness() map[string]error {
 	checks := maps.Clone(m.checks)
 	m.mu.Unlock()
 	found := map[string]error{}
+	maps.DeleteFunc(checks, func(part string, _ func() error) bool { return !m.runs(part) })
 	for part, check := range checks {
 		select {
 		case <-m.stopping:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"lakegate/bridge/progress"
@@ -15,6 +16,7 @@ import (
 	"lakegate/internal/app/monitor/lag"
 	"lakegate/internal/app/monitor/watch"
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/pattern"
 	"lakegate/internal/settings"
 )
 
@@ -28,13 +30,17 @@ const commandTimeout = 2 * time.Minute
 type Reports struct {
 	config *config.Config
 	peers  peers
+	// watched stands in for the config's, since a reload can change it.
+	watched atomic.Pointer[watch.Config]
 	// watcher keeps what has been read of the watched tables, from one report to the next.
 	watcher watch.Watcher
 }
 
 // NewReports opens nothing until a report needs it.
 func NewReports(cfg *config.Config) *Reports {
-	return &Reports{config: cfg, peers: newPeers(cfg.Metrics)}
+	r := &Reports{config: cfg, peers: newPeers(cfg.Metrics)}
+	r.watched.Store(&cfg.Watch)
+	return r
 }
 
 // Close releases what was opened to read the watched tables and the peers.
@@ -75,7 +81,7 @@ func (r *Reports) Lag(ctx context.Context, options lag.Options, watchedOnly bool
 		known = append(known, strings.ToLower(t.Table))
 	}
 	for _, table := range options.Tables {
-		if !slices.Contains(known, strings.ToLower(table)) {
+		if !slices.ContainsFunc(known, func(name string) bool { return pattern.Match(table, name) }) {
 			return report, unknownTableError(table, known, report)
 		}
 	}
@@ -125,7 +131,7 @@ func (r *Reports) localLag(ctx context.Context, options lag.Options) (lag.Report
 		defer cancel()
 	}
 	open := func(ctx context.Context) (*lake.Lake, error) { return r.config.OpenLake(ctx, false) }
-	r.watcher.Report(ctx, r.config.Watch, watch.Sources{OpenLake: open, Kafka: r.config.Bridge.Kafka}, &report)
+	r.watcher.Report(ctx, *r.watched.Load(), watch.Sources{OpenLake: open, Kafka: r.config.Bridge.Kafka}, &report)
 	report.Finish(options)
 	return report, nil
 }
@@ -136,7 +142,7 @@ func (r *Reports) exportOf(e status.Export) lag.Export {
 	if name, err := lake.ParseName(e.Source); err == nil {
 		table = e.Source
 		short := strings.TrimSuffix(name.Table, r.config.Bridge.SilverName("").Table)
-		if _, watched := r.config.Watch[e.Source]; !watched && r.config.Bridge.SilverName(short) == name {
+		if !r.watched.Load().Has(e.Source) && r.config.Bridge.SilverName(short) == name {
 			table = short
 		}
 	}

@@ -60,7 +60,7 @@ func (m *Monitor) metrics(w http.ResponseWriter, r *http.Request) {
 
 // live fails only for what a restart can cure, so never for another server's outage.
 func (m *Monitor) live(w http.ResponseWriter, _ *http.Request) {
-	if slices.Contains(m.parts, config.Bridge) && time.Since(m.started) > stuckAfter {
+	if m.runs(config.Bridge) && time.Since(m.started) > stuckAfter {
 		if heartbeat, err := progress.ReadHeartbeat(m.config.DataDir); err == nil && time.Since(heartbeat.At) > stuckAfter {
 			http.Error(w, "bridge: it has shown no life for over "+stuckAfter.String()+": it is stuck, or can't write its data folder", http.StatusServiceUnavailable)
 			return

@@ -19,6 +19,7 @@ import (
 	"lakegate/internal/app/config"
 	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/latest"
 	"lakegate/internal/sqltables"
 )
 
@@ -31,7 +32,7 @@ const (
 
 // Cuts is a pages.Cuts. It opens the lake when it is first needed, so that a gateway starts while the lake is down.
 type Cuts struct {
-	cfg *config.Config
+	configs *latest.Value[*config.Config]
 
 	mu     sync.Mutex
 	opened *lake.Lake
@@ -45,7 +46,9 @@ type group struct {
 }
 
 // New does no I/O.
-func New(cfg *config.Config) *Cuts { return &Cuts{cfg: cfg, groups: map[string]*group{}} }
+func New(configs *latest.Value[*config.Config]) *Cuts {
+	return &Cuts{configs: configs, groups: map[string]*group{}}
+}
 
 // Close must follow the end of all requests.
 func (c *Cuts) Close() error {
@@ -57,13 +60,15 @@ func (c *Cuts) Close() error {
 
 // Schema implements pages.Cuts.
 func (c *Cuts) Schema() (catalog, schema string) {
-	return c.cfg.Bridge.Trino.LakeCatalog(), c.cfg.Bridge.SilverName("").Namespace
+	cfg := c.configs.Get()
+	return cfg.Bridge.Trino.LakeCatalog(), cfg.Bridge.SilverName("").Namespace
 }
 
 // GroupOf implements pages.Cuts. Trino names a catalog after its file.
 func (c *Cuts) GroupOf(table sqltables.Name) string {
-	bridge, trackA := &c.cfg.Bridge, "tracka"
-	if file := c.cfg.Catalogs.TrackA; file != "" {
+	cfg := c.configs.Get()
+	bridge, trackA := &cfg.Bridge, "tracka"
+	if file := cfg.Catalogs.TrackA; file != "" {
 		trackA = connect.TrinoConfig{}.ForLake(file).LakeCatalog()
 	}
 	switch table.Catalog {
@@ -79,18 +84,19 @@ func (c *Cuts) GroupOf(table sqltables.Name) string {
 }
 
 func (c *Cuts) group(ctx context.Context, name string) (*group, error) {
-	of, err := c.cfg.Bridge.CutGroup(name)
+	cfg := c.configs.Get()
+	of, err := cfg.Bridge.CutGroup(name)
 	if err != nil {
 		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.opened == nil {
-		if c.opened, err = c.cfg.OpenLake(context.WithoutCancel(ctx), false); err != nil {
+		if c.opened, err = cfg.OpenLake(context.WithoutCancel(ctx), false); err != nil {
 			return nil, err
 		}
 	}
-	if c.groups[name] == nil {
+	if known := c.groups[name]; known == nil || known.Definition() != of.Definition() {
 		c.groups[name] = &group{Cuts: cut.Of(c.opened, of)}
 	}
 	return c.groups[name], nil

@@ -35,6 +35,7 @@ import (
 	"lakegate/internal/iceberg/cut/cuttest"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/laketest"
+	"lakegate/internal/latest"
 )
 
 // A site is a gateway in front of the group orders, whose tables are head and line.
@@ -98,12 +99,12 @@ func (s *site) serve() {
 	ctx, stop := context.WithCancel(context.Background())
 	listening, ended := make(chan string), make(chan error, 1)
 	go func() {
-		ended <- sharing.WithGateway(s.cfg, func(mounts ...gateway.Mount) error {
+		ended <- sharing.WithGateway(latest.Of(s.cfg), func(mounts ...gateway.Mount) error {
 			server, err := gateway.Listen(s.cfg.Gateway, s.cfg.DataDir, mounts...)
 			if err != nil {
 				return err
 			}
-			cuts := New(s.cfg)
+			cuts := New(latest.Of(s.cfg))
 			defer cuts.Close()
 			server.Cuts = cuts
 			listening <- server.URL()

@@ -28,7 +28,7 @@ func Read(c *bridge.Config, dataDir string, hasPostgres bool) (Plan, error) {
 	used := map[string]bool{}
 	for _, topic := range slices.Sorted(maps.Keys(replica.Topics)) {
 		source := replica.Topics[topic]
-		key, entry := c.Entry(topic, source.String(), source.Table)
+		key, entry := c.EntryOf(topic, source)
 		t := Table{Name: strings.ToLower(cmp.Or(entry.Name, source.Table)), Own: entry.Policy}
 		if t.Runs, err = progress.Runs(dataDir, t.Name); err != nil {
 			return Plan{}, err
@@ -36,10 +36,10 @@ func Read(c *bridge.Config, dataDir string, hasPostgres bool) (Plan, error) {
 		t.Key, used[key] = cmp.Or(key, t.Name), true
 		site.Tables = append(site.Tables, t)
 	}
-	for _, key := range slices.Sorted(maps.Keys(c.Tables)) {
+	for _, key := range c.OwnKeys() {
 		name := c.NameOf(key)
 		if !used[key] && !slices.ContainsFunc(site.Tables, func(t Table) bool { return t.Name == name }) {
-			site.Tables = append(site.Tables, Table{Name: name, Key: key, Own: c.Tables[key].Policy})
+			site.Tables = append(site.Tables, Table{Name: name, Key: key, Own: c.Combined(key, c.Tables[key]).Policy})
 		}
 	}
 	return Make(site), nil

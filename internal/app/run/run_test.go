@@ -23,7 +23,7 @@ func TestScheduledExportWaitsForItsTable(t *testing.T) {
 	require.NoError(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error, 1)
-	go func() { ended <- Parts(ctx, cfg, []string{config.Exporter}) }()
+	go func() { ended <- Parts(ctx, cfg, []string{config.Exporter}, Reload{}) }()
 	exists := func(path string) func() bool {
 		return func() bool {
 			_, err := os.Stat(path)
@@ -37,5 +37,5 @@ func TestScheduledExportWaitsForItsTable(t *testing.T) {
 	require.NoError(t, <-ended)
 
 	cfg.Exports = append(cfg.Exports, publish.Config{To: "file://" + to})
-	require.ErrorContains(t, Parts(t.Context(), cfg, []string{config.Exporter}), "exports[1]: tables is empty")
+	require.ErrorContains(t, Parts(t.Context(), cfg, []string{config.Exporter}, Reload{}), "exports[1]: tables is empty")
 }

@@ -1,68 +1,19 @@
 package sharing
 
 import (
-	"context"
-	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"lakegate/exporters/share"
-	"lakegate/gateway"
 	"lakegate/gateway/access"
 	"lakegate/gateway/fault"
 	"lakegate/gateway/limits"
 	"lakegate/gateway/replicas"
 	"lakegate/internal/app/config"
-	"lakegate/internal/tlsconfig"
 )
 
 // rateWait is how long a recipient's request waits before the rate limit refuses it.
 const rateWait = 10 * time.Second
-
-// WithGateway keeps the config's shares current while serve runs, and gives it their routes.
-// One replica serves them all, so that a table has one sequence of versions and is rewritten once. The others forward to it.
-func WithGateway(cfg *config.Config, serve func(...gateway.Mount) error) error {
-	if len(cfg.Shares) == 0 {
-		return serve()
-	}
-	trusted, err := tlsconfig.Files{CA: cfg.Gateway.ReplicaCA}.Load()
-	if err != nil {
-		return err
-	}
-	peers, err := replicas.New(cfg.Gateway.Replica, cfg.Gateway.Replicas, trusted)
-	if err != nil {
-		return err
-	}
-	defer peers.Close()
-	if owner := peers.KeyOwner(&http.Request{}, "", share.Prefix); owner != "" {
-		slog.Info("share: forwarding to the replica that serves the shares", "replica", owner)
-		return serve(mount(forward(peers, owner)))
-	}
-	gate, err := tokenGate(cfg)
-	if err != nil {
-		return err
-	}
-	server, err := openShares(cfg, cfg.Shares, "gateway", gate, cfg.Gateway.PublicURL)
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-	if err := prometheus.Register(server); err != nil {
-		return err
-	}
-	defer prometheus.Unregister(server)
-	ctx, stop := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer stop()
-	running.Go(func() { server.Run(ctx) })
-	served := mount(server)
-	served.Status = func() any { return server.Status() }
-	return serve(served)
-}
 
 func forward(peers *replicas.Set, owner string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {

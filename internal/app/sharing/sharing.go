@@ -50,13 +50,20 @@ func openShares(cfg *config.Config, shares share.Config, folder string, gate sha
 		scheme, host := wire.Origin(r)
 		return scheme + "://" + host
 	}
-	server, err := share.Open(share.Options{
-		Shares: shares, Retention: cfg.Retention, Dir: filepath.Join(cfg.DataDir, "share", folder), Gate: gate, Resolve: cfg.TableName,
-		GroupOf:  cfg.Bridge.CutGroupOf,
-		OpenLake: func(ctx context.Context) (*lake.Lake, error) { return cfg.OpenLake(ctx, false) },
-	})
+	options := tableOptions(cfg, shares)
+	options.Dir, options.Gate = filepath.Join(cfg.DataDir, "share", folder), gate
+	options.OpenLake = func(ctx context.Context) (*lake.Lake, error) { return cfg.OpenLake(ctx, false) }
+	server, err := share.Open(options)
 	return &audited{server, log}, err
 }
+
+// tableOptions are those that say which tables are served, and how.
+func tableOptions(cfg *config.Config, shares share.Config) share.Options {
+	return share.Options{Shares: shares, Retention: cfg.Retention, Resolve: cfg.TableName, GroupOf: cfg.Bridge.CutGroupOf, Match: cfg.Bridge.MatchInLake}
+}
+
+// Check reports the problems of a config's shares. It does no I/O.
+func Check(cfg *config.Config) error { return tableOptions(cfg, cfg.Shares).Check() }
 
 func auditRecord(r *http.Request, a share.Access) audit.Record {
 	record := audit.Record{

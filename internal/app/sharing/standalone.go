@@ -18,6 +18,7 @@ import (
 	"lakegate/exporters/share"
 	"lakegate/gateway"
 	"lakegate/internal/app/config"
+	"lakegate/internal/pattern"
 )
 
 // Standalone is a share that is served by itself, to the holder of one profile.
@@ -102,6 +103,16 @@ func (s *Standalone) open(ctx context.Context, cfg *config.Config, profile share
 	}
 	defer opened.Close()
 	for i, table := range s.Share.Tables {
+		if pattern.Is(table) {
+			found, err := cfg.Bridge.MatchInLake(ctx, opened, table)
+			if err == nil {
+				_, err = pattern.Expand([]string{table}, found) // which refuses it if it matches nothing
+			}
+			if err != nil {
+				return nil, err
+			}
+			continue
+		}
 		view, err := cfg.LoadTable(ctx, opened, table)
 		if err != nil {
 			return nil, err

@@ -34,7 +34,7 @@ func Repair(ctx context.Context, cfg *config.Config, args []string, o RepairOpti
 	if !s.bridge.HasSource() {
 		return nil, errors.New("there is no source to repair from: " + sourceAdvice)
 	}
-	tables, err := s.expand(ctx, args)
+	tables, err := s.bridge.Expand(ctx, args)
 	if err != nil {
 		return nil, err
 	}

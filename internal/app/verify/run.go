@@ -74,9 +74,9 @@ func interrupted(cause error, done, tables int) error {
 // tables takes no arguments as the bridge's tables, and the others that the config exports.
 func (v *verifier) tables(ctx context.Context, args []string) ([]string, error) {
 	if len(args) > 0 {
-		return v.expand(ctx, args)
+		return v.bridge.Expand(ctx, args)
 	}
-	tables, err := v.liveTables(ctx)
+	tables, err := v.bridge.LiveTables(ctx)
 	if err != nil {
 		return nil, err
 	}

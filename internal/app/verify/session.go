@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"lakegate/bridge"
 	"lakegate/bridge/source"
 	"lakegate/internal/app/config"
-	"lakegate/internal/iceberg/commit"
-	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/pattern"
 	"lakegate/internal/textfmt"
 )
@@ -42,50 +39,6 @@ func (s *session) print(report fmt.Stringer) error {
 
 // IsOneTable reports whether the arguments name one table, whatever the lake holds.
 func IsOneTable(args []string) bool { return len(args) == 1 && !pattern.Is(args[0]) }
-
-// expand replaces patterns. One without a dot matches the bridge's tables, and one with a dot those of that namespace.
-func (s *session) expand(ctx context.Context, args []string) (tables []string, err error) {
-	for _, arg := range args {
-		var known []string
-		if dot := strings.LastIndexByte(arg, '.'); pattern.Is(arg) && dot >= 0 {
-			known, err = s.namespace(ctx, strings.ToLower(arg[:dot]))
-		} else if pattern.Is(arg) {
-			known, err = s.liveTables(ctx)
-		}
-		if err == nil {
-			tables, err = pattern.Expand(append(tables, arg), known)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return tables, nil
-}
-
-func (s *session) namespace(ctx context.Context, namespace string) (tables []string, err error) {
-	opened, err := s.bridge.Lake(ctx)
-	if err != nil {
-		return nil, err
-	}
-	names, err := opened.Catalog.Tables(ctx, namespace)
-	for _, name := range names {
-		tables = append(tables, name.String())
-	}
-	slices.Sort(tables)
-	return tables, err
-}
-
-// liveTables leaves out retired tables, and other programs'. One that can't be read stays, so that it is reported.
-func (s *session) liveTables(ctx context.Context) ([]string, error) {
-	names, err := s.bridge.Tables(ctx)
-	return slices.DeleteFunc(names, func(name string) bool {
-		t, err := s.bridge.TableNamed(name)
-		if err == nil {
-			err = s.bridge.CheckRetired(ctx, t)
-		}
-		return errors.Is(err, lake.ErrRetired) || errors.Is(err, commit.ErrForeign)
-	}), err
-}
 
 // sourceDown ends a run, since each further table would wait for the same failure.
 type sourceDown struct{ error }

@@ -112,3 +112,6 @@ func (s *scratch) remove(ctx context.Context) {
 func (s *scratch) removeFolder(ctx context.Context, folder string) error {
 	return s.lake.Store.List(ctx, folder, func(file lake.Object) error { return s.lake.Store.Remove(ctx, file.Path) })
 }
+
+// IsScratch reports whether a name is that of a scratch table.
+func IsScratch(name lake.Name) bool { return strings.Contains(name.Table, scratchInfix) }

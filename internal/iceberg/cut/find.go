@@ -26,10 +26,17 @@ type Group struct {
 	Namespace string
 	// Holds reports whether a table of the namespace belongs to the group now. A cut itself names the members that it had.
 	Holds func(table string) bool
+	// Entries are the names and patterns that Holds goes by.
+	Entries []string
 	// InactiveSuffix ends the name of a table that is no longer written. It keeps its place in the cuts that it was in.
 	InactiveSuffix string
 	// AllowIncomplete lets Find and Latest return a cut that has doubts.
 	AllowIncomplete bool
+}
+
+// Definition differs between two groups whose cuts are found differently, as before and after a change of the config.
+func (g Group) Definition() string {
+	return fmt.Sprintf("%s %q %t", g.Name, g.Entries, g.AllowIncomplete)
 }
 
 // Cuts reads and writes a group's cuts. It is safe for concurrent use, also by several processes. It remembers each member's

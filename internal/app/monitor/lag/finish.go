@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lakegate/bridge/progress"
+	"lakegate/internal/pattern"
 )
 
 // Finish adds the exports to their tables, puts those in order, sums up the lanes, keeps the tables that were asked for, and lists the breaches.
@@ -16,7 +17,7 @@ func (m *Report) Finish(options Options) {
 	m.sumLanes()
 	if len(options.Tables) > 0 {
 		m.Tables = slices.DeleteFunc(m.Tables, func(t Table) bool {
-			return !slices.ContainsFunc(options.Tables, func(name string) bool { return strings.EqualFold(name, t.Table) })
+			return !slices.ContainsFunc(options.Tables, func(name string) bool { return pattern.Match(name, t.Table) })
 		})
 		m.Groups = slices.DeleteFunc(m.Groups, func(g Group) bool {
 			return !slices.ContainsFunc(m.Tables, func(t Table) bool { return t.Group == g.Group })

@@ -24,7 +24,7 @@ type Options struct {
 	Sample string
 	// History is how far back each layer's history goes.
 	History time.Duration
-	// Tables limits the report to those named.
+	// Tables limits the report to those that are named, or matched by a pattern.
 	Tables []string
 }
 

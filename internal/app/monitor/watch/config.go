@@ -5,20 +5,24 @@
 package watch
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 	_ "time/tzdata" // a static binary may run where there is no zoneinfo
 
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/pattern"
 )
 
 // Lane is what the report has for the lane of a watched table.
 const Lane = "watched"
 
-// Config is the section `watch`. Its keys are tables, as namespace.table.
+// Config is the section `watch`. Its keys are tables, as namespace.table, or patterns of one namespace's tables.
 type Config map[string]Table
 
 // Table says how to measure one.
@@ -33,6 +37,37 @@ type Table struct {
 	BronzeSourceTime string `yaml:"bronze_source_time"`
 	// Topic is the one that the pipeline reads.
 	Topic string `yaml:"topic"`
+}
+
+// Has reports whether a table is watched.
+func (c Config) Has(table string) bool {
+	_, named := c[table]
+	return named || len(pattern.Matching(maps.Keys(c), table)) > 0
+}
+
+// expand gives each table of the lake that a pattern matches the most specific entry. A pattern stays, with its problem,
+// if it matches nothing.
+func (c Config) expand(ctx context.Context, opened *lake.Lake) (expanded Config, unmatched map[string]error) {
+	expanded, unmatched = maps.Clone(c), map[string]error{}
+	for key := range c {
+		if !pattern.Is(key) {
+			continue
+		}
+		given, _ := lake.ParseName(key) // Validate has parsed it
+		names, err := opened.Catalog.Tables(ctx, strings.ToLower(given.Namespace))
+		unmatched[key] = cmp.Or(err, errors.New("the pattern matches no table: check it, and which lake this is"))
+		for _, name := range names {
+			table := name.String()
+			if !pattern.Match(key, table) {
+				continue
+			}
+			delete(expanded, key)
+			if _, named := c[table]; !named {
+				expanded[table] = c[pattern.Matching(maps.Keys(c), table)[0]]
+			}
+		}
+	}
+	return expanded, unmatched
 }
 
 // Validate reports every problem.
@@ -55,6 +90,9 @@ func (t Table) problems(name string, hasKafka bool) []error {
 	if t.Bronze != "" {
 		_, err := lake.ParseName(t.Bronze)
 		problems = append(problems, err)
+	}
+	if pattern.Is(name) && (t.Bronze != "" || t.Topic != "") {
+		problems = append(problems, errors.New("bronze and topic are for one table: give that an entry of its own"))
 	}
 	if t.SourceTime == "" {
 		problems = append(problems, errors.New("source_time is missing: name the column that has each row's commit time at the source"))

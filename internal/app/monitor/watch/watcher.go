@@ -49,6 +49,11 @@ func (w *Watcher) Report(ctx context.Context, config Config, sources Sources, m 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	openErr := w.open(ctx, sources)
+	var unmatched map[string]error
+	if openErr == nil {
+		config, unmatched = config.expand(ctx, w.lake)
+	}
+	maps.DeleteFunc(w.tables, func(name string, _ *watched) bool { return config[name] == Table{} })
 	names := slices.Sorted(maps.Keys(config))
 	rows := make([]row, len(names))
 	var measuring errgroup.Group
@@ -60,7 +65,7 @@ func (w *Watcher) Report(ctx context.Context, config Config, sources Sources, m 
 		r := &rows[i]
 		*r = row{watched: w.tables[name], matrix: m, result: lag.NewTable(name, Lane, config[name].SLA)}
 		measuring.Go(func() error {
-			err := openErr
+			err := cmp.Or(openErr, unmatched[name])
 			if err == nil {
 				err = r.measure(ctx, w.lake, w.cluster)
 			}
