@@ -62,3 +62,15 @@ func TestStoppingATableEndsItsYieldToAStuckOne(t *testing.T) {
 		require.False(t, stuck.pool.Busy())
 	})
 }
+
+func TestAReloadResizesThePoolsThatAreInUse(t *testing.T) {
+	s := newScheduler(oneWorker)
+	pool := s.slot(t.Context(), tableIn(lanes.Fleet), progress.Silver).pool
+	s.resize(func(lanes.Lane) int { return 2 })
+	require.Equal(t, []bool{true, true, false}, []bool{pool.TryAcquire(), pool.TryAcquire(), pool.TryAcquire()})
+	s.resize(oneWorker)
+	pool.Release()
+	require.True(t, pool.Busy(), "the one worker that is left still runs")
+	pool.Release()
+	require.False(t, pool.Busy())
+}

@@ -19,6 +19,14 @@ groups:
           summary: "The {{ $labels.part }} isn't working"
           description: "It is waiting for a server, or can't read its status. /readyz and the log of {{ $labels.instance }} say which."
           runbook: docs/guides/runbook.md#lakegate-is-down
+      - alert: LakegateConfigRefused
+        expr: lakegate_config_refused == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has refused a new config, and runs on the old one"
+          description: "Its log has the cause. If the config is bad, the process won't come back from a restart."
+          runbook: docs/guides/runbook.md#a-refused-config
       - alert: LakegateTableStopped
         expr: lakegate_table_state{state="stopped"} == 1
         for: 1m

@@ -12,6 +12,10 @@ image:
 # gateway's TLS, tokens and replicas. Write each secret as ${ENV:NAME}.
 config: {}
 
+# With true, running pods take up a changed table, group, export or share by themselves, and keep their old config if the new
+# one is bad. Any other change still restarts them.
+reloadConfig: false
+
 # Files to mount beside lakegate.yaml, by name: Trino's catalog files, CA certificates, and gold's SQL,
 # with `gold: {dir: .}`. Gold runs in the bridge's pods.
 files: {}

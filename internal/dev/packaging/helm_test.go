@@ -6,12 +6,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"lakegate/internal/app/config"
 	"lakegate/internal/dev/site"
 	"lakegate/internal/dev/stack/stacktest"
 )
@@ -89,6 +91,21 @@ func TestAPartRunsOnlyIfItHasASection(t *testing.T) {
 		}
 		assert.Equal(t, want, got, values)
 	}
+}
+
+func TestWithReloadConfigOnlyAKeyThatNeedsItRestartsThePods(t *testing.T) {
+	t.Parallel()
+	sums := func(values ...string) []string {
+		rendered := output(t, helm(t, "template", append([]string{exampleValues(t), "reloadConfig: true"}, values...)...))
+		assert.Equal(t, 3, strings.Count(rendered, "--watch-config"))
+		return regexp.MustCompile(`checksum/config: \w+`).FindAllString(rendered, -1)
+	}
+	var reloadable []string
+	for _, section := range config.Reloadable {
+		reloadable = append(reloadable, "config: {"+section+": {changed: {}}}")
+	}
+	assert.Equal(t, sums(), sums(reloadable...))
+	assert.NotEqual(t, sums(), sums("config: {retention: {grace: 7h}}"))
 }
 
 func TestTheChartRefusesWhatWouldFailOrLeakLater(t *testing.T) {

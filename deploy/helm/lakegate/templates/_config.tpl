@@ -23,6 +23,15 @@
 {{- toYaml $config }}
 {{- end }}
 
+{{/* The part of that whose change restarts a pod. */}}
+{{- define "lakegate.config.restarting" -}}
+{{- if .root.Values.reloadConfig }}
+{{- omit (include "lakegate.config" . | fromYaml) "tables" "groups" "defaults" "lanes" "workers" "gold" "exports" "shares" "watch" "log" | toYaml }}
+{{- else }}
+{{- include "lakegate.config" . }}
+{{- end }}
+{{- end }}
+
 {{/* The pods share no disk, so the status page and `lakegate lag` ask the bridges and the exporter. */}}
 {{- define "lakegate.config.common" -}}
 {{- $port := int .Values.metrics.port }}

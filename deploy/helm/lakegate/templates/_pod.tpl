@@ -37,7 +37,7 @@ metadata:
   labels:
     {{- toYaml (merge (include "lakegate.selector" . | fromYaml) (default dict $own.pod.labels)) | nindent 4 }}
   annotations:
-    {{- $sum := print (include "lakegate.config" .) (toYaml $values.files) | sha256sum }}
+    {{- $sum := print (include "lakegate.config.restarting" .) (toYaml $values.files) | sha256sum }}
     {{- toYaml (merge (dict "checksum/config" $sum) (default dict $own.pod.annotations)) | nindent 4 }}
 spec:
   serviceAccountName: {{ $release }}
@@ -73,7 +73,8 @@ spec:
       image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ default $.root.Chart.AppVersion .tag }}{{ end }}"
       imagePullPolicy: {{ .pullPolicy }}
       {{- end }}
-      args: {{ concat (default (list "run" "--only" .part) .args) (list "--config" "/etc/lakegate/lakegate.yaml") | toJson }}
+      {{- $run := concat (list "run" "--only" .part) (ternary (list "--watch-config") list $values.reloadConfig) }}
+      args: {{ concat (default $run .args) (list "--config" "/etc/lakegate/lakegate.yaml") | toJson }}
       securityContext: {{ toJson $values.securityContext }}
       resources: {{ toJson $own.resources }}
       terminationMessagePolicy: FallbackToLogsOnError

@@ -112,3 +112,21 @@ func TestWhatCannotBeMeasuredSaysWhy(t *testing.T) {
 	require.NotNil(t, row.Skew)
 	require.True(t, row.Late, "one row from the future excuses no other")
 }
+
+func TestAPatternWatchesTheTablesThatExistAtEachReport(t *testing.T) {
+	t.Parallel()
+	r, w := newRewriter(t, iceberg.PrimitiveTypes.Int64), &Watcher{}
+	config := Config{"test.*": {SourceTime: "ts", SLA: time.Hour}, "test.late*": {SourceTime: "ts", SLA: time.Minute}}
+	report := func() (rows []string) {
+		m := lag.Report{At: time.Now()}
+		w.Report(t.Context(), config, Sources{OpenLake: func(context.Context) (*lake.Lake, error) { return r.lake, nil }}, &m)
+		for _, row := range m.Tables {
+			rows = append(rows, fmt.Sprint(row.Table, " ", *row.SLA, " ", len(row.Problems)))
+		}
+		return rows
+	}
+	require.Equal(t, []string{"test.late* 60 1", "test.parts 3600 0"}, report())
+	_, err := writing.Create(t.Context(), r.lake, lake.Name{Namespace: "test", Table: "later"}, r.table.View().Schema, nil)
+	require.NoError(t, err)
+	require.Equal(t, []string{"test.later 60 0", "test.parts 3600 0"}, report())
+}

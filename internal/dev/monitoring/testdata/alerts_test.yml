@@ -12,11 +12,14 @@ tests:
       - {series: 'lakegate_ready{part="gateway"}', values: 1+0x20}
       - {series: 'lakegate_ready{part="exporter"}', values: 1+0x20}
       - {series: 'lakegate_report_failed{part="exporter"}', values: 1+0x20}
+      - {series: 'lakegate_config_refused{instance="refused"}', values: 1+0x20}
+      - {series: 'lakegate_config_refused{instance="corrected"}', values: 1+0x5 0+0x15}
     promql_expr_test:
       - expr: &firing count without (alertstate, severity) (ALERTS{alertstate="firing"})
         eval_time: 10m
         exp_samples:
           - {value: 1, labels: '{alertname="LakegateDown", job="lakegate", instance="dead"}'}
+          - {value: 1, labels: '{alertname="LakegateConfigRefused", instance="refused"}'}
           - {value: 1, labels: '{alertname="LakegateNotReady", part="bridge"}'}
           - {value: 1, labels: '{alertname="LakegateNotReady", part="exporter"}'}
 
