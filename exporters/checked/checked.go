@@ -1,4 +1,4 @@
-// Package checked remembers what a comparison found in each file of a copy, so that the file crosses the link once.
+// Package checked remembers what was found in each file of a copy, by a comparison or an export, so that the file need not cross the link again.
 //
 // It is a cache. A record that is missing, damaged or of another format is not found, and one that can't be written is left out.
 package checked
@@ -36,6 +36,8 @@ type Header struct {
 	// Columns are those that a data file has. Hashed digests the ones that went into its rows' hashes.
 	Columns []string `json:"columns,omitempty"`
 	Hashed  string   `json:"hashed,omitempty"`
+	// Files are those of the copy to which the body refers.
+	Files []string `json:"files,omitempty"`
 }
 
 // Records are those of one copy. A record's ID must change whenever its file does. A nil *Records remembers nothing.

@@ -13,11 +13,17 @@ import (
 	"lakegate/exporters/delta"
 	"lakegate/internal/iceberg/rewrite"
 	"lakegate/internal/iceberg/rowsum"
+	"lakegate/internal/iceberg/sortorder"
 )
 
 // Draft is a finished file that no reader may see before its Audit has passed.
 type Draft struct {
 	Content *io.SectionReader
+	// Order is the table's. Its columns get statistics.
+	Order sortorder.Order
+	// Observe, if set, is shown the file's rows by the audit.
+	Observe func(arrow.RecordBatch)
+
 	// want gives the checksum of the rows that the source says it must hold.
 	want func() (rowsum.Sum, error)
 }
@@ -30,7 +36,13 @@ func (d *Draft) Audit(ctx context.Context) (string, error) {
 		return "", err
 	}
 	var stats delta.Stats
+	for _, column := range d.Order.Columns {
+		stats.SortedBy = append(stats.SortedBy, column.Index)
+	}
 	written := rewrite.Rows(func(visit func(arrow.RecordBatch) error) error { return Read(ctx, d.Content, nil, visit) })
+	if d.Observe != nil {
+		written = written.Observe(d.Observe)
+	}
 	if err := rewrite.Audit(want, written.Observe(stats.Add), rewrite.SameOrder); err != nil {
 		return "", err
 	}

@@ -11,6 +11,7 @@ import (
 	"lakegate/exporters/layout"
 	"lakegate/internal/iceberg/rewrite"
 	"lakegate/internal/iceberg/snapshot"
+	"lakegate/internal/iceberg/sortorder"
 )
 
 // plainFormat begins a Digest. It rises when the files that were made before must be made again.
@@ -23,6 +24,8 @@ type Plain struct {
 	Fields []delta.Field
 	// Digest is equal for two schemas if the files of one serve the other.
 	Digest string
+	// Order is the table's sort order, which a file of several sources keeps.
+	Order sortorder.Order
 
 	view   *snapshot.View
 	layout *layout.Layout
@@ -49,7 +52,8 @@ func NewPlain(view *snapshot.View) (*Plain, error) {
 		}
 	}
 	digest := fmt.Sprint(plainFormat, layout.TypeDigest(&iceberg.StructType{FieldList: columns}))
-	return &Plain{Fields: l.Fields, Digest: digest, view: view, layout: l}, nil
+	order := sortorder.Of(view.State.Metadata, view.Schema)
+	return &Plain{Fields: l.Fields, Digest: digest + OrderDigest(order), Order: order, view: view, layout: l}, nil
 }
 
 // Live reads the deletes that apply to one of the view's files.
@@ -67,19 +71,25 @@ func (p *Plain) Adopt(ctx context.Context, source Live, content *io.SectionReade
 	if source.Rows != source.File.Rows {
 		return "", nil
 	}
-	draft := Adopt(ctx, p.layout.Files, content, p.scan(ctx, source))
+	draft := Adopt(ctx, p.layout.Files, content, p.scan(ctx, source).Map(p.layout.Convert))
 	if draft == nil {
 		return "", nil
 	}
+	draft.Order = p.Order
 	return draft.Audit(ctx)
 }
 
 // Rewrite puts the sources' live rows into scratch as one file, audits it, and returns its statistics.
 func (p *Plain) Rewrite(ctx context.Context, sources []Live, scratch Scratch) (stats string, err error) {
-	draft, err := Write(ctx, p.layout.Files, scratch, p.scan(ctx, sources...))
+	rows := p.scan(ctx, sources...)
+	if len(sources) > 1 {
+		rows = Sorted(ctx, p.Order, rows)
+	}
+	draft, err := Write(ctx, p.layout.Files, scratch, rows.Map(p.layout.Convert))
 	if err != nil {
 		return "", err
 	}
+	draft.Order = p.Order
 	return draft.Audit(ctx)
 }
 
@@ -88,5 +98,5 @@ func (p *Plain) scan(ctx context.Context, sources ...Live) rewrite.Rows {
 	for i, source := range sources {
 		parts[i] = rewrite.Part{File: source.File, Rows: source.Rows}
 	}
-	return rewrite.Scan(ctx, p.view, parts...).Map(p.layout.Convert)
+	return rewrite.Scan(ctx, p.view, parts...)
 }

@@ -66,5 +66,5 @@ func statisticAt(values arrow.Array, i int, upper bool) any {
 	}
 	var one columnStats
 	one.add(array.NewSlice(values, int64(i), int64(i)+1))
-	return bound(one.low, upper)
+	return bound(one.low, sortedPrefix, upper)
 }

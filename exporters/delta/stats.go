@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,10 +19,15 @@ const (
 	// indexedColumns and stringPrefix are Delta's own defaults. They keep the log of a wide table small.
 	indexedColumns = 32
 	stringPrefix   = 32
+	// sortedPrefix is longer, since neighbouring values of a sort column have much in common.
+	sortedPrefix = 256
 )
 
 // Stats gathers the statistics of one data file from its rows. Columns must bear their physical names.
 type Stats struct {
+	// SortedBy has the indexes of the table's sort columns, which get statistics wherever they stand.
+	SortedBy []int
+
 	rows    int64
 	columns map[string]*columnStats
 }
@@ -29,6 +35,8 @@ type Stats struct {
 type columnStats struct {
 	nulls     int64
 	low, high any
+	// prefix is how many characters a bound may have.
+	prefix int
 }
 
 // Add takes in a batch of the file's rows.
@@ -37,14 +45,18 @@ func (s *Stats) Add(batch arrow.RecordBatch) {
 		s.columns = map[string]*columnStats{}
 	}
 	s.rows += batch.NumRows()
-	for i, values := range batch.Columns()[:min(batch.NumCols(), indexedColumns)] {
+	for i, values := range batch.Columns() {
+		sorted := slices.Contains(s.SortedBy, i)
 		// A struct's statistics would have to mirror its fields, so it has none.
-		if values.DataType().ID() == arrow.STRUCT {
+		if i >= indexedColumns && !sorted || values.DataType().ID() == arrow.STRUCT {
 			continue
 		}
 		name := batch.ColumnName(i)
 		if s.columns[name] == nil {
-			s.columns[name] = &columnStats{}
+			s.columns[name] = &columnStats{prefix: stringPrefix}
+		}
+		if sorted {
+			s.columns[name].prefix = sortedPrefix
 		}
 		s.columns[name].add(values)
 	}
@@ -121,7 +133,7 @@ func (s *Stats) JSON() (string, error) {
 	lows, highs, nulls := map[string]any{}, map[string]any{}, map[string]int64{}
 	for name, column := range s.columns {
 		nulls[name] = column.nulls
-		if low, high := bound(column.low, false), bound(column.high, true); low != nil && high != nil {
+		if low, high := bound(column.low, column.prefix, false), bound(column.high, column.prefix, true); low != nil && high != nil {
 			lows[name], highs[name] = low, high
 		}
 	}
@@ -129,6 +141,31 @@ func (s *Stats) JSON() (string, error) {
 		"numRecords": s.rows, "tightBounds": false, "minValues": lows, "maxValues": highs, "nullCount": nulls,
 	})
 	return string(text), err
+}
+
+// indexedProperty is how many of a table's first leaf columns a reader takes statistics from. Below zero it is all.
+const indexedProperty = "delta.dataSkippingNumIndexedCols"
+
+// IndexThrough makes readers use the statistics of all these fields, which are the table's first.
+func (p Properties) IndexThrough(fields []arrow.Field) {
+	indexed, err := strconv.Atoi(p[indexedProperty])
+	if err != nil {
+		indexed = indexedColumns
+	}
+	if needed := countLeaves(fields); indexed >= 0 && indexed < needed {
+		p[indexedProperty] = strconv.Itoa(needed)
+	}
+}
+
+func countLeaves(fields []arrow.Field) (leaves int) {
+	for _, field := range fields {
+		if members, ok := field.Type.(*arrow.StructType); ok {
+			leaves += countLeaves(members.Fields())
+		} else {
+			leaves++
+		}
+	}
+	return leaves
 }
 
 // WideStats makes the statistics of a file with so many rows fit for a deletion vector, which needs the number of rows
@@ -144,7 +181,7 @@ func WideStats(stats string, rows int64) (string, error) {
 }
 
 // bound spells a value so that it still bounds the column, or returns nil if there is no safe spelling.
-func bound(value any, upper bool) any {
+func bound(value any, prefix int, upper bool) any {
 	switch v := value.(type) {
 	case float64:
 		if math.IsNaN(v) || math.IsInf(v, 0) {
@@ -157,7 +194,7 @@ func bound(value any, upper bool) any {
 	case instant:
 		return v.bound(upper)
 	case string:
-		return stringBound(v, upper)
+		return stringBound(v, prefix, upper)
 	}
 	return value
 }
@@ -193,14 +230,14 @@ func formatTime(at time.Time, layout string) any {
 }
 
 // stringBound cuts a long value short. An upper bound then has its last character raised, to sort after the value.
-func stringBound(value string, upper bool) any {
+func stringBound(value string, length int, upper bool) any {
 	if !utf8.ValidString(value) {
 		return nil
 	}
-	if utf8.RuneCountInString(value) <= stringPrefix {
+	if utf8.RuneCountInString(value) <= length {
 		return value
 	}
-	prefix := []rune(value[:min(len(value), stringPrefix*utf8.UTFMax)])[:stringPrefix]
+	prefix := []rune(value[:min(len(value), length*utf8.UTFMax)])[:length]
 	if !upper {
 		return string(prefix)
 	}

@@ -59,6 +59,19 @@ def query(copy: dict[str, Any], sql: str) -> list[str]:
     return ["|".join(map(str, row)) for row in zip(*columns, strict=True)]
 
 
+def count_shared(profile: str, table: str, column: str, first: str, end: str) -> int:
+    """Has the stock client read a range of times, for which it gives a hint."""
+    import delta_sharing  # slow to import, and most tests do without
+
+    def bound(op: str, moment: str) -> dict[str, Any]:
+        sides = [{"op": "column", "name": column}, {"op": "literal", "value": moment}]
+        return {"op": op, "children": [side | {"valueType": "timestamp"} for side in sides]}
+
+    hints = json.dumps({"op": "and", "children": [bound("greaterThanOrEqual", first), bound("lessThan", end)]})
+    times = delta_sharing.load_as_pandas(f"{profile}#{table}", jsonPredicateHints=hints)[column]
+    return int(((times >= first) & (times < end)).sum())
+
+
 def count_as_older_reader(copy: dict[str, Any]) -> int:
     """Reads by a path that knows neither deletion vectors nor column mapping."""
     return int(open_delta(copy).to_pyarrow_table().num_rows)

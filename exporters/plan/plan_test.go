@@ -33,7 +33,7 @@ func newCopy(t *testing.T, vectors bool) *deltaCopy {
 
 func (c *deltaCopy) plan(sources ...*Source) *Plan {
 	p := &Plan{Limits: testLimits, Vectors: c.vectors}
-	p.Compare(c.files, sources, func(string) bool { return false })
+	require.NoError(c.t, p.Compare(c.t.Context(), c.files, sources, func(string) bool { return false }))
 	return p
 }
 
@@ -44,10 +44,10 @@ func (c *deltaCopy) export(sources ...*Source) *Plan {
 		delete(c.files, add.Path)
 	}
 	for _, file := range p.Send {
-		segments, err := p.Segments(file)
+		tags, err := p.Tags(file, c.version)
 		require.NoError(c.t, err)
 		c.version++
-		add := &delta.Add{Path: delta.DataFileName(c.version, make([]byte, 16)), Size: file.Bytes(), Tags: delta.Properties{SegmentsTag: string(segments)}}
+		add := &delta.Add{Path: delta.DataFileName(c.version, make([]byte, 16)), Size: file.Bytes(), Tags: tags}
 		c.files[add.Path] = add
 		setVector(add, file.Dead())
 	}
@@ -138,7 +138,7 @@ func TestForeignAndUnusableFilesAreReplaced(t *testing.T) {
 	c, big := newCopy(t, true), source("big", 200)
 	c.export(big)
 	lost := &Plan{Limits: testLimits, Vectors: true}
-	lost.Compare(c.files, []*Source{big}, func(string) bool { return true })
+	require.NoError(t, lost.Compare(t.Context(), c.files, []*Source{big}, func(string) bool { return true }))
 	require.Equal(t, []string{"big"}, sent(lost))
 
 	optimized := &delta.Add{Path: "part-0.parquet", Tags: lost.Remove[0].Tags}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -14,9 +15,13 @@ const (
 	SegmentsTag = "lakegate.segments"
 	// VectorTag is a digest of the file's deletion vector, which spares reading the vector back.
 	VectorTag = "lakegate.vector"
+	// orderTag is the Plan.Order in which the file's rows are. runTag is equal for the files that one sort made.
+	orderTag = "lakegate.order"
+	runTag   = "lakegate.run"
 )
 
-// segment is the run of rows in a Delta file that came from one source file.
+// segment is the run of rows in a Delta file that came from one source file. A file of a Pool has one segment,
+// which names none.
 type segment struct {
 	Source string `json:"source"`
 	Rows   int64  `json:"rows"`
@@ -26,8 +31,24 @@ type segment struct {
 	SkippedDigest string `json:"skippedDigest,omitempty"`
 }
 
-// Segments is the SegmentsTag of a file that the plan sends.
-func (p *Plan) Segments(file NewFile) ([]byte, error) {
+// Tags are those of a file that the plan sends for a version of the copy.
+func (p *Plan) Tags(file NewFile, version int64) (delta.Properties, error) {
+	segments, err := p.segments(file)
+	tags := delta.Properties{SegmentsTag: string(segments)}
+	switch {
+	case p.Order == "":
+	case file.Pool != nil:
+		tags[orderTag], tags[runTag] = p.Order, fmt.Sprint(version, "-", file.Pool.number)
+	case len(file.Sources) == 1 && p.InOrder(file.Sources[0].File):
+		tags[orderTag] = p.Order
+	}
+	return tags, err
+}
+
+func (p *Plan) segments(file NewFile) ([]byte, error) {
+	if file.Pool != nil {
+		return json.Marshal([]segment{{Rows: file.Rows}})
+	}
 	segments := make([]segment, len(file.Sources))
 	for i, s := range file.Sources {
 		segments[i] = segment{Source: s.id, Rows: file.RowsFrom(s)}

@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -23,6 +24,26 @@ type Source struct {
 // LiveRows is the number of rows that aren't deleted.
 func (s *Source) LiveRows() int64  { return s.Rows - int64(s.Deleted.GetCardinality()) }
 func (s *Source) liveBytes() int64 { return smallfiles.LiveSize(s.Size, s.LiveRows(), s.Rows) }
+
+// ID is equal for the same file in any snapshot.
+func (s *Source) ID() string { return s.id }
+
+// Part is some live rows of a source.
+type Part struct {
+	*Source
+	Positions *roaring64.Bitmap
+}
+
+func wholeOf(s *Source) *Part { return &Part{s, roaring64.Flip(s.Deleted, 0, uint64(s.Rows))} }
+
+func (p *Part) rows() int64   { return int64(p.Positions.GetCardinality()) }
+func (p *Part) hasRows() bool { return !p.Positions.IsEmpty() }
+func (p *Part) bytes() int64  { return smallfiles.LiveSize(p.Size, p.rows(), p.Rows) }
+
+// Read yields the part's rows. It fetches only the row groups that hold them.
+func (p *Part) Read(ctx context.Context, view *snapshot.View) iter.Seq2[snapshot.Batch, error] {
+	return view.Read(ctx, p.File, snapshot.Selection{Positions: p.Positions, WithDeleted: true})
+}
 
 // parallelReads is how many delete files are fetched at once.
 const parallelReads = 4

@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 
 	"golang.org/x/sync/errgroup"
@@ -53,8 +54,10 @@ func (e *Exporter) begin(ctx context.Context, source Source, table string, fullC
 	if p.layout, err = layout.New(p.view.Schema, p.target.Metadata, p.startOver || regains); err != nil {
 		return nil, err
 	}
-	p.plan = plan.Plan{Limits: e.limits, Vectors: p.deletes() == DeletesVectors}
-	p.plan.Compare(p.target.Files, sources, func(path string) bool { return p.layout.Resend || p.config.Resend || lost[path] })
+	err = p.makePlan(ctx, source, e.limits, sources, func(path string) bool { return p.layout.Resend || p.config.Resend || lost[path] })
+	if err != nil {
+		return nil, err
+	}
 	// If no file stays, the old physical names don't matter, and the copy can do without column mapping, which older readers
 	// refuse.
 	if len(p.plan.Remove) == len(p.target.Files) && p.layout.Mapped && p.target.Metadata.Configuration[delta.MappingModeProperty] != "name" {
@@ -64,6 +67,9 @@ func (e *Exporter) begin(ctx context.Context, source Source, table string, fullC
 	}
 	for _, s := range sources {
 		p.Rows += s.LiveRows()
+	}
+	if planned := p.plan.Rows(); planned != p.Rows {
+		return nil, fmt.Errorf("the copy would show %d rows in place of %d; nothing was changed. Run lakegate export once with --resend", planned, p.Rows)
 	}
 	p.pinned, p.SourceSnapshot = pinOf(p.view), p.view.ID
 	p.FilesSent, p.FilesRemoved = len(p.plan.Send), len(p.plan.Remove)
@@ -106,7 +112,7 @@ func (p *publication) readBothSides(ctx context.Context, source Source, fullChec
 	reading.Go(func() (err error) {
 		p.view, err = source.Pin(ctx, p.Table)
 		if err == nil {
-			sources, err = plan.LiveSources(ctx, p.view)
+			sources, err = rowIndex(source.DataDir, p.Location).LiveSources(ctx, p.view)
 		}
 		return err
 	})

@@ -165,8 +165,11 @@ func (c *comparer) withoutOrigin(ctx context.Context, target *delta.Table, curre
 // matchesView reports whether the copy's log has the very files and deletes of a view.
 func matchesView(ctx context.Context, target *delta.Table, view *snapshot.View) (bool, error) {
 	sources, err := plan.LiveSources(ctx, view)
+	if err != nil {
+		return false, err
+	}
 	difference := plan.Plan{Limits: plan.DefaultLimits, Vectors: true}
-	difference.Compare(target.Files, sources, func(string) bool { return false })
+	err = difference.Compare(ctx, target.Files, sources, func(string) bool { return false })
 	return difference.Empty(), err
 }
 

@@ -77,6 +77,9 @@ func (p *publication) properties() (delta.Properties, error) {
 		properties[delta.FileRetentionProperty] = delta.Interval(p.config.Retention)
 	}
 	p.markNamed(properties)
+	for _, column := range p.order.Columns {
+		properties.IndexThrough(p.layout.Files.Fields()[:column.Index+1])
+	}
 	if p.VectorsSent > 0 {
 		properties[delta.VectorsProperty] = "true"
 	}

@@ -33,7 +33,7 @@ type Estimate struct {
 	SQL       string  `json:"sql,omitempty"`
 }
 
-// Estimate plans an export, and writes nothing anywhere. It fails where the export would be refused.
+// Estimate plans an export, and writes nothing but its row index. It fails where the export would be refused.
 func (e *Exporter) Estimate(ctx context.Context, source Source, table string) (Estimate, error) {
 	estimate, err := inAnySpelling(table, func(table string) (Estimate, error) {
 		estimate, err := e.estimate(ctx, source, table)

@@ -1,7 +1,7 @@
 // Package publish keeps a Delta copy of an Iceberg table: it works out what the copy lacks, sends that, and commits.
 //
 // The tables of a group are sent at one cut, whose versions are then recorded. It changes no row in the lake, so it is safe beside
-// the table's owner. All its state is at the destination.
+// the table's owner. All its state is at the destination; the data folder has only caches.
 package publish
 
 import (
@@ -39,7 +39,7 @@ type Source struct {
 	Bronze func(table string) string
 	// Position, if set, tells how far in the table's log of changes a snapshot is, or "" if it can't. The copy keeps that text.
 	Position func(*snapshot.View) string
-	// DataDir is where exports keep their status, and comparisons what they have checked. With "" they keep nothing.
+	// DataDir is where exports keep their status and row indexes, and comparisons what they have checked. With "" they keep nothing.
 	DataDir string
 	// Group, if set, gives the cuts of a table's group, or nil, and the table's name in them.
 	Group func(table string) (*cut.Cuts, lake.Name)

@@ -25,6 +25,8 @@ const (
 	// positionParameter outlives the snapshot's files too. See Source.Position.
 	positionParameter = "sourcePosition"
 	cutParameter      = "sourceCut"
+	// newIndexParameter marks an export that found no row index.
+	newIndexParameter = "newRowIndex"
 )
 
 // errExpired means that the snapshot which a copy shows can't be read any more.
@@ -41,6 +43,9 @@ func (p *publication) origin() map[string]string {
 	if p.cut != nil {
 		parameters[cutParameter] = p.cut.Name
 	}
+	if p.indexIsNew {
+		parameters[newIndexParameter] = "true"
+	}
 	return parameters
 }
 
@@ -48,6 +53,7 @@ func (p *publication) origin() map[string]string {
 type origin struct {
 	id                  int64
 	list, position, cut string
+	newIndex            bool
 }
 
 func readOrigin(ctx context.Context, target *delta.Table) (origin, error) {
@@ -65,7 +71,7 @@ func readOrigin(ctx context.Context, target *delta.Table) (origin, error) {
 			list, _ := parameters[listParameter].(string)
 			position, _ := parameters[positionParameter].(string)
 			cut, _ := parameters[cutParameter].(string)
-			return origin{id, list, position, cut}, nil
+			return origin{id, list, position, cut, parameters[newIndexParameter] != nil}, nil
 		}
 	}
 	return origin{}, fmt.Errorf("version %d of the copy names no source snapshot", last)

@@ -11,9 +11,11 @@ import (
 	"lakegate/exporters/delta"
 	"lakegate/exporters/layout"
 	"lakegate/exporters/plan"
+	"lakegate/exporters/rowindex"
 	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
+	"lakegate/internal/iceberg/sortorder"
 )
 
 // publication takes one snapshot to one version of the copy. Every file is in place before the commit names
@@ -34,7 +36,11 @@ type publication struct {
 	// startOver is set if nothing that the copy holds may be kept.
 	startOver bool
 	layout    *layout.Layout
+	order     sortorder.Order
 	plan      plan.Plan
+	// index is the zero one for a table whose rows aren't followed.
+	index      rowindex.Index
+	indexIsNew bool
 	// adds name the files and deletion vectors that were sent.
 	adds []*delta.Add
 }
@@ -55,8 +61,10 @@ func (p *publication) publish(ctx context.Context) error {
 }
 
 // needsCommit gives each named cut a version of its own, which names a snapshot that lasts as long as the cut.
+// A snapshot that has only moved rows gets one too, so that a comparison needs no row index to tell which the copy shows.
 func (p *publication) needsCommit(definition []delta.Action) bool {
-	return p.startOver || p.named() || len(definition) > 0 || !p.plan.Empty()
+	moved := p.plan.Moved && p.target.Txns[sequenceApplication].Version != sequenceOf(p.view)
+	return p.startOver || p.named() || moved || len(definition) > 0 || !p.plan.Empty()
 }
 
 func (p *publication) deletes() string {

@@ -14,6 +14,7 @@ import (
 	"lakegate/exporters/datafile"
 	"lakegate/exporters/delta"
 	"lakegate/exporters/plan"
+	"lakegate/internal/iceberg/rewrite"
 )
 
 // parallelFiles lets one file be prepared while others keep the link busy. It also bounds the scratch space.
@@ -49,11 +50,11 @@ func (p *publication) send(ctx context.Context, progress *tracker) ([]*delta.Add
 // addActions returns the commit's add actions, and the dead rows of each. The new files come first, and have no content yet.
 func (p *publication) addActions() (adds []*delta.Add, dead []*roaring64.Bitmap, err error) {
 	for _, file := range p.plan.Send {
-		segments, err := p.plan.Segments(file)
+		tags, err := p.plan.Tags(file, p.target.Version+1)
 		if err != nil {
 			return nil, nil, err
 		}
-		adds = append(adds, &delta.Add{DataChange: true, Tags: delta.Properties{plan.SegmentsTag: string(segments)}})
+		adds = append(adds, &delta.Add{DataChange: true, Tags: tags})
 		dead = append(dead, file.Dead())
 	}
 	for _, kept := range p.plan.UpdateVectors {
@@ -97,13 +98,22 @@ func (p *publication) sendFiles(ctx context.Context, adds []*delta.Add, progress
 	if len(files) > 0 {
 		progress.log("sending files", "table", p.Table, "files", len(files))
 	}
+	var pooled datafile.Splitter
+	defer pooled.Close()
 	for i, file := range files {
+		if file.Pool != nil && (i == 0 || files[i-1].Pool != file.Pool) {
+			pooled.Start(p.readPool(ctx, file.Pool), file.Pool.Rows)
+		}
+		rows := pooled.Take(file.Rows)
+		if file.Pool == nil {
+			rows = p.readSources(ctx, file)
+		}
 		// Files are built and audited in order and one at a time, which bounds memory.
 		audited := make(chan struct{})
 		group.Go(func() error {
 			release := sync.OnceFunc(func() { close(audited) })
 			defer release()
-			sent, err := p.sendFile(ctx, file, adds[i], progress, release)
+			sent, err := p.sendFile(ctx, file, rows, adds[i], progress, release)
 			if err == nil {
 				progress.log("sent a file", "table", p.Table, "file", done.Add(1), "of", len(files), "bytes_so_far", total.Add(sent))
 			}
@@ -117,7 +127,7 @@ func (p *publication) sendFiles(ctx context.Context, adds []*delta.Add, progress
 
 // sendFile builds a file on local disk, and completes its add action. The same bytes are then audited and uploaded
 // side by side: the store lets the file appear only once the audit has passed, and a failure of either ends the other.
-func (p *publication) sendFile(ctx context.Context, file plan.NewFile, add *delta.Add, progress *tracker, audited func()) (sent int64, err error) {
+func (p *publication) sendFile(ctx context.Context, file plan.NewFile, rows rewrite.Rows, add *delta.Add, progress *tracker, audited func()) (sent int64, err error) {
 	scratch, err := datafile.NewScratch()
 	if err != nil {
 		return 0, err
@@ -125,13 +135,13 @@ func (p *publication) sendFile(ctx context.Context, file plan.NewFile, add *delt
 	defer func() { _ = scratch.Close() }()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		draft, digest, err := p.build(ctx, file, add.Tags[plan.SegmentsTag], scratch)
+		draft, digest, err := p.build(ctx, file, rows, add.Tags[plan.SegmentsTag], scratch)
 		if err != nil {
 			return fmt.Errorf("preparing %s: %w", file, err)
 		}
 		add.Path, add.Size, add.ModificationTime = delta.DataFileName(p.target.Version+1, digest), draft.Content.Size(), time.Now().UnixMilli()
 		audit := sync.OnceValue(func() (err error) {
-			if add.Stats, err = draft.Audit(ctx); err != nil {
+			if add.Stats, err = p.audit(ctx, draft, add.Path); err != nil {
 				return fmt.Errorf("checking the file made from %s: %w; nothing was published", file, err)
 			}
 			audited()

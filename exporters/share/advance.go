@@ -159,7 +159,7 @@ func (t *table) prepare(ctx context.Context, from *source, store lake.Store, vie
 		sources = append(sources, live)
 	}
 	b := builder{table: t, plain: plain, store: store, slots: from.builders, inPlace: t.share.InPlace || view.Properties[ownedProperty] != ""}
-	kept, groups := planPieces(sources, b.reusable(), from.sizes)
+	kept, groups := planPieces(sources, b.reusable(), from.sizes, plain.Order)
 	t.retained = kept
 	for _, group := range groups {
 		id, err := b.build(ctx, group)

@@ -216,6 +216,11 @@ func (w *fixture) queryAt(path, body string, headers ...string) (a answer) {
 // rows opens the raw files, and returns all that they hold as sorted JSON.
 func (w *fixture) rows(a answer) []string {
 	w.t.Helper()
+	return slices.Sorted(slices.Values(w.rowsInOrder(a)))
+}
+
+func (w *fixture) rowsInOrder(a answer) []string {
+	w.t.Helper()
 	var text strings.Builder
 	for _, file := range a.files {
 		reply := w.send("GET", file.URL, "")
@@ -226,7 +231,7 @@ func (w *fixture) rows(a answer) []string {
 			require.NoError(w.t, array.RecordToJSON(batches.RecordBatch(), &text))
 		}
 	}
-	return slices.Sorted(strings.SplitSeq(strings.TrimSpace(text.String()), "\n"))
+	return strings.Split(strings.TrimSpace(text.String()), "\n")
 }
 
 func jsonOf(rows ...[]laketest.Part) []string {

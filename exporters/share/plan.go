@@ -6,7 +6,9 @@ import (
 
 	"lakegate/exporters/datafile"
 	"lakegate/exporters/plan"
+	"lakegate/internal/iceberg/bounds"
 	"lakegate/internal/iceberg/smallfiles"
+	"lakegate/internal/iceberg/sortorder"
 )
 
 // sizes are in bytes of source files, less the part that is deleted.
@@ -26,7 +28,12 @@ func liveBytes(sources ...datafile.Live) (total int64) {
 
 // planPieces covers every live row exactly once: with pieces whose sources haven't changed, and with groups of sources
 // that each become a new piece. A small piece is merged again with the next small files, so small ones don't pile up.
-func planPieces(sources []datafile.Live, reusable []*piece, limits sizes) (kept []string, groups [][]datafile.Live) {
+func planPieces(sources []datafile.Live, reusable []*piece, limits sizes, order sortorder.Order) (kept []string, groups [][]datafile.Live) {
+	if len(order.Columns) > 0 {
+		// A client fetches whole pieces, so those of a sorted table must stay as narrow as its files.
+		limits.merged = min(limits.merged, plan.DefaultLimits.RangeSize(liveBytes(sources...)))
+		limits.small = min(limits.small, limits.merged/2)
+	}
 	sources = slices.DeleteFunc(sources, func(s datafile.Live) bool { return s.Rows == 0 })
 	open := uncovered{}
 	for _, s := range sources {
@@ -58,7 +65,7 @@ func planPieces(sources []datafile.Live, reusable []*piece, limits sizes) (kept 
 	if len(small) == 0 {
 		return append(kept, smallPieces...), groups
 	}
-	return kept, append(groups, merge(append(theirSources, small...), limits.merged)...)
+	return kept, append(groups, merge(append(theirSources, small...), limits.merged, order)...)
 }
 
 // uncovered holds sources by digest. A table may list a file twice, and then has its rows twice.
@@ -79,8 +86,12 @@ func (u uncovered) take(digests []string) (taken []datafile.Live) {
 	return taken
 }
 
-// merge keeps a partition's files together, so that the pieces' bounds stay narrow.
-func merge(sources []datafile.Live, target int64) [][]datafile.Live {
+// merge keeps a partition's files together, and neighbours in the table's order, so that the pieces' bounds stay narrow.
+func merge(sources []datafile.Live, target int64, order sortorder.Order) [][]datafile.Live {
+	if len(order.Columns) > 0 {
+		byLower := bounds.ByLower(order.Columns[0].Field)
+		slices.SortStableFunc(sources, func(a, b datafile.Live) int { return byLower(a.File, b.File) })
+	}
 	slices.SortStableFunc(sources, func(a, b datafile.Live) int { return strings.Compare(a.File.Partition, b.File.Partition) })
 	return smallfiles.Group(sources, func(s datafile.Live) int64 { return liveBytes(s) }, smallfiles.Policy{TargetSize: target})
 }

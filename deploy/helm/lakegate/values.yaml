@@ -70,6 +70,8 @@ gateway:
 
 # The pod that follows config.exports, and those of the jobs below.
 exporter:
+  # For the row indexes, of up to 20 bytes for each exported row. A job gets as much of its node's disk, and keeps nothing.
+  storage: {size: 50Gi, className: ""}
   resources:
     requests: {cpu: 500m, memory: 512Mi}
     limits: {memory: 2Gi}

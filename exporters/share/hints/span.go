@@ -91,6 +91,9 @@ func literalSpan(literal node, col column) (span, bool) {
 	switch typ {
 	case ownType:
 		typ = col.typ
+		if strings.HasPrefix(typ, "timestamp") {
+			return localSpan(literal.Value)
+		}
 	case "int", "long":
 		if _, err := strconv.ParseInt(literal.Value, 10, 64); err != nil {
 			return span{}, false
@@ -107,6 +110,17 @@ func literalSpan(literal node, col column) (span, bool) {
 		margin.SetInt64((24 * time.Hour).Microseconds())
 	}
 	return span{point{number: new(big.Rat).Sub(p.number, margin)}, point{number: margin.Add(p.number, margin)}}, true
+}
+
+// localSpan holds what a date or a time without a zone stands for in any zone.
+func localSpan(text string) (span, bool) {
+	for _, layout := range []string{time.DateOnly, time.DateTime} {
+		if at, err := time.Parse(layout, text); err == nil {
+			after := func(d time.Duration) point { return point{number: new(big.Rat).SetInt64(at.Add(d).UnixMicro())} }
+			return span{after(-24 * time.Hour), after(24 * time.Hour)}, true
+		}
+	}
+	return span{}, false
 }
 
 // columnSpan returns a column's bounds after a cast. Statistics have none for a column that holds a NaN.

@@ -8,7 +8,7 @@ import (
 
 const (
 	sqlColumn   = "([A-Za-z_]\\w*|`(?:[^`]|``)+`)"
-	sqlLiteral  = `(-?\d+(?:\.\d+)?(?:L|BD)?|(?:DATE )?'[^'\\]*')`
+	sqlLiteral  = `(-?\d+(?:\.\d+)?(?:L|BD)?|(?:(?:DATE|TIMESTAMP|TIMESTAMP_NTZ) )?'[^'\\]*')`
 	sqlOperator = `\s*(=|<>|!=|<=|>=|<|>)\s*`
 )
 
@@ -54,9 +54,12 @@ func columnNode(name string) node {
 func (c *compiler) sqlComparison(name, op, literal string) node {
 	left, value, types := columnNode(name), strings.TrimRight(literal, "LBDlbd"), []string{"integer", "long", "decimal", "double"}
 	if keyword, quoted, isText := strings.Cut(literal, "'"); isText {
-		value, types = strings.TrimSuffix(quoted, "'"), []string{"date"}
-		if keyword == "" {
-			types = append(types, "string")
+		value, types = strings.TrimSuffix(quoted, "'"), []string{"timestamp", "timestamp_ntz"}
+		switch strings.ToUpper(keyword) {
+		case "":
+			types = append(types, "date", "string")
+		case "DATE ":
+			types = append(types, "date")
 		}
 	}
 	if col, _ := c.column(left); !slices.Contains(types, col.typ) {

@@ -57,6 +57,13 @@ func Committed(entry iceberg.ManifestEntry, content []byte, positions map[string
 	return file
 }
 
+// Recall gives a position delete file the content that View.Positions has once returned for it, so that it isn't fetched.
+func (f *File) Recall(positions map[string]*roaring64.Bitmap) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.positions = positions
+}
+
 // Held is how many of the file's bytes are kept in memory.
 func (f *File) Held() int { return len(f.content) }
 

@@ -141,9 +141,11 @@ spec:
   volumes:
     - {name: config, configMap: {name: {{ $release }}-{{ .part }}}}
     - {name: tmp, emptyDir: {sizeLimit: {{ $values.tmpSize }}}}
-    {{- if $exports }}
+    {{- if eq .part "exporter" }}
+    - {name: data, persistentVolumeClaim: {claimName: {{ $release }}-exporter}}
+    {{- else if $exports }}
     # An export's state is in the copy's own log.
-    - {name: data, emptyDir: {sizeLimit: 1Gi}}
+    - {name: data, emptyDir: {sizeLimit: {{ $own.storage.size }}}}
     {{- end }}
     {{- if $gateway }}
     - name: tokens

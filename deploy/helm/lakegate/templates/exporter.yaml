@@ -13,6 +13,13 @@ spec:
   ports:
     - {name: metrics, port: {{ .Values.metrics.port }}, targetPort: metrics}
 ---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  {{- include "lakegate.metadata" $part | nindent 2 }}
+spec:
+  {{- toYaml (include "lakegate.claim" .Values.exporter.storage | fromYamlArray | first).spec | nindent 2 }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
