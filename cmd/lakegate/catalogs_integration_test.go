@@ -61,12 +61,14 @@ func TestCatalogServers(t *testing.T) {
 		site.follow()
 		site.surviveRestart(metastore)
 		site.leaveLocks(metastore)
+		site.surviveLoss()
 		site.maintain()
 	})
 	t.Run("REST", func(t *testing.T) {
 		t.Parallel()
 		site := newCatalogSite(t, filepath.Join(w.dir, "rest.properties"), url)
 		site.follow()
+		site.surviveLoss()
 		site.maintain()
 		w.write("rest.properties", "%s", restAt(refusing(t, "http://"+rest.Addr, http.MethodPost, `{"error": {"type": "ForbiddenException", "code": 403}}`)))
 		site.runDoctor(site.config).has(doctor.Failed, "iceberg catalog/rights", "403 Forbidden")
@@ -176,6 +178,35 @@ func (s *catalogSite) surviveRestart(server *stacktest.Catalog) {
 	server.Kill()
 	s.change()
 	server.Start()
+	s.arrives()
+}
+
+// surviveLoss takes a backup while changes flow. Trino then drops the tables with their files, and their namespaces.
+func (s *catalogSite) surviveLoss() {
+	folder, done := s.TempDir(), make(chan error)
+	go func() {
+		_, err := s.call("backup", "--to", folder, "-c", filepath.Join(s.dir, "lakegate.yaml"))
+		done <- err
+	}()
+	for running := true; running; {
+		s.change()
+		select {
+		case err := <-done:
+			require.NoError(s, err)
+			running = false
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	s.change()
+	s.arrives()
+	require.NoError(s, s.bridge.Signal(os.Interrupt))
+	require.NoError(s, s.bridge.Wait(s.Context()))
+	for _, doomed := range []string{"TABLE silver.parts_dedup", "TABLE bronze.parts", "SCHEMA silver", "SCHEMA bronze"} {
+		s.exec("DROP " + doomed)
+	}
+	require.Contains(s, s.do("restore", "--from", folder, "--replace"), "Kafka still has every record")
+	s.start()
+	s.change()
 	s.arrives()
 }
 

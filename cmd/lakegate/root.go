@@ -65,6 +65,8 @@ func newRoot() *cobra.Command {
 		compactCommand(),
 		verifyCommand(),
 		repairCommand(),
+		backupCommand(),
+		restoreCommand(),
 		gatewayCommand(),
 		queryCommand(),
 		tokenCommand(),

@@ -27,6 +27,9 @@ func hide(name lake.Name) lake.Name {
 	return name
 }
 
+// IsBuild reports whether a table is a build that has not been published.
+func IsBuild(name lake.Name) bool { return hiddenName.MatchString(name.Table) }
+
 // Builds gives a table's builds, under way or abandoned, with the time at which each began.
 func (t *Trino) Builds(ctx context.Context, name lake.Name) (map[lake.Name]time.Time, error) {
 	tables, err := t.Lake.Catalog.Tables(ctx, name.Namespace)

@@ -119,6 +119,9 @@ func (t *Table) Lake() *lake.Lake { return t.lake }
 // Owned reports whether lakegate created the table.
 func (t *Table) Owned() bool { return t.View().Properties[formatKey] != "" }
 
+// Owns reports whether lakegate created the table that has this metadata.
+func Owns(metadata table.Metadata) bool { return metadata.Properties()[formatKey] != "" }
+
 // Uncommitted returns the paths of the files that this Table's writers have begun, and that are neither committed nor given up.
 func (t *Table) Uncommitted() []string {
 	var paths []string
