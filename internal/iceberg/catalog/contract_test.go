@@ -45,6 +45,7 @@ func contract(t *testing.T, open func(*testing.T) *lake.Lake) {
 		"racing commits lose none":   racingCommits,
 		"racing creators":            racingCreators,
 		"schema, expiry, properties": longHistory,
+		"sort orders":                sortOrders,
 		"odd names stay text":        oddNames,
 		"tags beside the writer":     tagsBesideTheWriter,
 	} {

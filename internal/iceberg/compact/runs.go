@@ -17,13 +17,13 @@ const (
 	// The tail is sorted once it is one tailRatio-th of the table.
 	tailRatio = 256
 	// A job takes no further run once it has runFiles full files, maxRunBytes or maxRunRows. That bounds its time and its spill.
-	runFiles, maxRunBytes, maxRunRows = 16, 2 << 30, 1 << 26
+	runFiles, maxRunBytes, maxRunRows = 16, 2 << 30, 64_000_000
 	// leastPieceRows keeps the footers of a wide table's files from outweighing their rows.
 	leastPieceRows = 256
 	// A run is cut anew once it has coarseRatio times too few files, as when most of the table has been deleted.
 	coarseRatio = 4
 	// inlinePieces bounds the files of a job that the owner runs between two commits.
-	inlinePieces = 8
+	inlinePieces = 16
 )
 
 // sorting plans the rewrites of one view of a sorted table.

@@ -65,8 +65,8 @@ func (c Column) SortField() table.SortField {
 // in a run that is 2% of the run. A small run matters less, so no file need be smaller than one tablePieces-th of the table.
 const (
 	runPieces, tablePieces = 96, 1024
-	// leastShare of a full file is the smallest that is worth its footer and its request: 32 KiB of 128 MiB.
-	leastShare = 4096
+	// leastShare of a full file is the smallest that is worth its footer and its request: 16 KiB of 128 MiB.
+	leastShare = 8192
 )
 
 // LeastPiece is the size below which a table's sorted rows aren't cut further. fileBytes is the size of a full file.
