@@ -101,6 +101,15 @@ func TestLayoutSetThroughTrinoIsKeptOrRefused(t *testing.T) {
 	laketest.Trino(t, "ALTER TABLE %s SET PROPERTIES sorted_by = ARRAY['day DESC']", silver)
 	s.ingest(put(4, 8))
 	require.Equal(t, []string{"9", "8", "7", "6"}, laketest.Trino(t, "SELECT day FROM %s", silver), "as the one file has them")
+
+	s.ingest(put(2, 1))
+	laketest.Trino(t, "ALTER TABLE %s EXECUTE optimize", silver)
+	_, _, unsorted := s.layout(progress.Silver)
+	require.Positive(t, unsorted)
+	s.ingest(put(3, 2))
+	_, _, unsorted = s.layout(progress.Silver)
+	require.Zero(t, unsorted)
+	require.Equal(t, []string{"1|6", "2|1", "3|2", "4|8"}, cells(s.dump(progress.Silver), "id", "day"))
 	require.False(t, s.wasRebuilt())
 }
 

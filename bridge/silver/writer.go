@@ -163,6 +163,9 @@ func (w *Writer) Advance(ctx context.Context, log *bronze.Log) (Result, error) {
 		err = w.Sorting.Apply(ctx, w.table, log.Schema.Columns)
 	}
 	if err == nil {
+		err = w.locateSorted(ctx, log.Schema)
+	}
+	if err == nil {
 		result.Trust = new(log.Evidence.Trust(w.stored.Seq, &w.stored.State.RowCounts, 0))
 	}
 	return result, err

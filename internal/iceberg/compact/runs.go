@@ -24,6 +24,8 @@ const (
 	coarseRatio = 4
 	// inlinePieces bounds the files of a job that the owner runs between two commits.
 	inlinePieces = 16
+	// maxHalvings bounds how far jobs shrink for lack of room.
+	maxHalvings = 5
 )
 
 // sorting plans the rewrites of one view of a sorted table.
@@ -32,6 +34,8 @@ type sorting struct {
 	sizes
 	// total is the size of the table's live rows.
 	total int64
+	// halvings makes the jobs smaller.
+	halvings int
 	// partitions has the runs, lightest last. Each unsorted file is one.
 	partitions map[string][]weightedFile
 }
@@ -83,11 +87,13 @@ func (s *sorting) pieces(runs ...weightedFile) int {
 
 func (s *sorting) coarse(run weightedFile) bool { return len(run.run)*coarseRatio <= s.pieces(run) }
 
-func (s *sorting) jobLimit() int64 { return min(runFiles*s.full, maxRunBytes) }
+func (s *sorting) jobLimit() int64 { return s.fullJob() >> min(s.halvings, maxHalvings) }
+
+func (s *sorting) fullJob() int64 { return min(runFiles*s.full, maxRunBytes) }
 
 // load is how much of jobLimit a run takes.
 func (s *sorting) load(run weightedFile) int64 {
-	return max(run.weight, s.floor, run.rows*s.jobLimit()/maxRunRows)
+	return max(run.weight, s.floor, run.rows*s.fullJob()/maxRunRows)
 }
 
 // finished runs are too large to be merged.

@@ -57,6 +57,13 @@ func TestRunsStayFewAndNarrowAsATableGrows(t *testing.T) {
 		t.Logf("%d rows: %d files, each row copied %.1f times", rows, len(view.Files), float64(copied)/float64(rows))
 		require.Less(t, len(view.Files), 1000)
 		require.Less(t, copied, 10*rows)
+
+		// Under a new order all is sorted again, in smaller jobs if the disk has had no room.
+		s := newSorting(view, sortorder.Order{ID: 2}, view.Files, nil)
+		s.halvings = 3
+		groups := s.due(nil, func(*snapshot.File) bool { return false })
+		require.Len(t, slices.Concat(groups...), len(view.Files))
+		require.Greater(t, int64(len(groups)), s.total/(maxRunBytes/4))
 	}
 }
 

@@ -93,7 +93,7 @@ func (m *Maintainer) SortNew(ctx context.Context, schema *iceberg.Schema, files 
 	if before > 0 && s.total <= max(sizesOf(view).inline, before/tailRatio) {
 		return files, nil
 	}
-	s.total += before
+	s.total, s.halvings = s.total+before, m.noRoom
 	for i, runs := range s.all(func(*snapshot.File) bool { return true }) {
 		if i > 0 {
 			yield()
@@ -103,6 +103,7 @@ func (m *Maintainer) SortNew(ctx context.Context, schema *iceberg.Schema, files 
 		err := j.run(ctx, m.Table)
 		if errors.Is(err, sortorder.ErrNoRoom) {
 			slog.Warn("new rows are committed unsorted, and will be sorted in the background", "table", view.Name.String(), "error", err)
+			m.noRoom++
 			break
 		}
 		if err != nil {
