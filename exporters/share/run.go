@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"lakegate/internal/iceberg/lake"
 )
 
 const (
@@ -24,9 +22,7 @@ func (s *Server) Use(o Options) { s.options.Set(o) }
 
 // Run advances the tables until ctx ends, and takes in those that come to match a pattern.
 func (s *Server) Run(ctx context.Context) {
-	// The lake outlasts the follower that opens it.
-	open := s.source.open
-	s.source.open = func(context.Context) (*lake.Lake, error) { return open(ctx) }
+	s.source.openUnder(ctx)
 	defer func() {
 		for _, t := range s.tables {
 			t.stop()

@@ -165,6 +165,14 @@ func (s *source) lake(ctx context.Context) (opened *lake.Lake, err error) {
 	return s.opened, err
 }
 
+// openUnder gives the lake a context that outlasts the follower which opens it.
+func (s *source) openUnder(ctx context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	open := s.open
+	s.open = func(context.Context) (*lake.Lake, error) { return open(ctx) }
+}
+
 func (s *source) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
