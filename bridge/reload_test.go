@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +17,6 @@ import (
 	"lakegate/bridge"
 	"lakegate/bridge/progress"
 	"lakegate/bridge/runner"
-	"lakegate/internal/app/monitor/lag"
 	"lakegate/internal/latest"
 )
 
@@ -103,5 +101,5 @@ func TestAReloadRestartsOnlyWhatItChanges(t *testing.T) {
 	s.awaitCut(map[string]int{"head": 3, "other": 3})
 	s.awaitRows("other", progress.TrackA, "id", "1", "2", "3")
 	require.Equal(t, []int{2, 2, 2, 2}, starts("head", "line", "other", "emp_pay"))
-	require.False(t, slices.ContainsFunc(s.report(), func(row lag.Table) bool { return len(row.Problems) > 0 }), "%+v", s.report())
+	s.awaitHealth()
 }
