@@ -66,14 +66,14 @@ linters:
             - { pkg: lakegate/bridge/repair, desc: the root is config and opening }
             - { pkg: "lakegate/bridge/runner$", desc: the root is config and opening }
         below-root:
-          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/*/**", "!${config-path}/bridge/{admin,asof,autorepair,compare,layers,load,repair,runner}/*.go"]
+          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/*/**", "!${config-path}/bridge/{admin,asof,autorepair,compare,layers,load,repair,runner,trim}/*.go"]
           deny:
             - { pkg: "lakegate/bridge$", desc: take what is needed as an argument }
             - { pkg: lakegate/bridge/admin, desc: take what is needed as an argument }
             - { pkg: lakegate/bridge/layers, desc: take what is needed as an argument }
             - { pkg: "lakegate/bridge/runner$", desc: take what is needed as an argument }
         drivers:
-          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/{admin,asof,autorepair,compare,layers,load,repair,runner}/*.go"]
+          files: ["!$test", "!**/*test/*.go", "${config-path}/bridge/{admin,asof,autorepair,compare,layers,load,repair,runner,trim}/*.go"]
           deny:
             - { pkg: lakegate/bridge/admin, desc: runner and admin meet only in the data folder }
             - { pkg: "lakegate/bridge/runner$", desc: runner and admin meet only in the data folder }

@@ -36,6 +36,16 @@ type Options struct {
 	// can't be used, which only fails work that needs it.
 	SourceURL string
 	SourceErr error
+	// KeepBronze is retention.bronze, or 0 for ever.
+	KeepBronze time.Duration
+	// Needs, if set, tells which of a table's events are still needed outside the bridge.
+	Needs func(ctx context.Context, table string) ([]Need, error)
+}
+
+// Need says that a reader has yet to get the events after a Seq, so that no trim may pass it.
+type Need struct {
+	Reader string
+	After  int64
 }
 
 // Limits are the sizes and times that the config doesn't set.
@@ -54,6 +64,9 @@ type Bridge struct {
 	Config  Config
 	DataDir string
 	Limits  Limits
+	// KeepBronze and Needs are as in Options.
+	KeepBronze time.Duration
+	Needs      func(ctx context.Context, table string) ([]Need, error)
 
 	postgresURL string
 	withTrackA  bool
@@ -84,7 +97,7 @@ func New(config Config, options Options) (*Bridge, error) {
 		return nil, err
 	}
 	b := &Bridge{
-		Config: config, DataDir: options.DataDir,
+		Config: config, DataDir: options.DataDir, KeepBronze: options.KeepBronze, Needs: options.Needs,
 		Limits:      Limits{BatchBytes: pump.BatchBytes, Silver: silver.DefaultLimits, Step: pump.DefaultLimits, Idle: 10 * time.Second},
 		postgresURL: options.PostgresURL, withTrackA: options.WithTrackA, registry: registry, connections: &connections{},
 	}

@@ -15,6 +15,7 @@ import (
 	"lakegate/bridge/progress"
 	"lakegate/bridge/runner/pump"
 	"lakegate/bridge/silver"
+	"lakegate/bridge/trim"
 )
 
 // Summary tells what Ingest added to a table.
@@ -81,6 +82,9 @@ func Ingest(ctx context.Context, b *bridge.Bridge, name string, flags bridge.Tab
 	summary.Trust, err = layers.Trust(ctx, b, t)
 	if failure := layers.JoinDistinct(failures); failure != nil {
 		return summary, failure
+	}
+	if err := trim.Expire(ctx, b, t); err != nil && ctx.Err() == nil { // the events are committed all the same
+		slog.Warn("retention.bronze has not been applied", "table", t.Name, "error", err)
 	}
 	return summary, err
 }

@@ -47,6 +47,9 @@ func newSurvey(ctx context.Context, b *bridge.Bridge, cuts *cut.Cuts, at time.Ti
 		case log == nil || log.Evidence.Loading(log.Seq):
 			return nil, fmt.Errorf("%w: %s is still loading", ErrNotYet, t.Name)
 		}
+		if log.Horizon.Seq > 0 && log.Horizon.Time > s.horizon.Last {
+			return nil, errTrimmed(t, log)
+		}
 		s.members = append(s.members, newChooser(t, log, &s.horizon))
 	}
 	if len(s.members) == 0 {
@@ -107,7 +110,10 @@ func (s *survey) choose(ctx context.Context) error {
 		}
 	}
 	for _, m := range s.members {
-		if err := s.each(ctx, m.log, 0, m.take); err != nil {
+		if err := m.takeKept(); err != nil {
+			return err
+		}
+		if err := s.each(ctx, m.log, m.log.Horizon.Seq, m.take); err != nil {
 			return err
 		}
 		if seq, limited := s.level[m.table.Name]; limited && m.lastChange > seq {

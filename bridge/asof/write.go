@@ -66,8 +66,8 @@ func (s *survey) writeLayer(ctx context.Context, m *chooser, layer progress.Laye
 	if err != nil {
 		return err
 	}
-	if log == nil || log.UUID() != m.log.UUID() || log.Seq < m.log.Seq {
-		return fmt.Errorf("%s was dropped or rolled back meanwhile: try again", m.log.Name())
+	if log == nil || log.UUID() != m.log.UUID() || log.Seq < m.log.Seq || log.Horizon.Seq != m.log.Horizon.Seq {
+		return fmt.Errorf("%s was trimmed, dropped or rolled back meanwhile: try again", m.log.Name())
 	}
 	past := silver.Past{Log: log, Events: m.chosen, Columns: log.Schema.Columns, Layout: history.Versions{}, Limits: s.bridge.Limits.Silver}
 	if layer == progress.Silver {

@@ -88,15 +88,11 @@ func changesFiles(s *table.Snapshot) bool {
 
 // findMiscount is for a table in which another engine has expired the snapshots that would show an edit.
 func (w *Writer) findMiscount(ctx context.Context) (string, error) {
-	view, rows := w.table.View(), int64(0)
-	for _, file := range view.Files {
-		deleted, err := view.Deleted(ctx, file)
-		if err != nil {
-			return "", err
-		}
-		rows += file.Rows - int64(deleted.GetCardinality())
+	rows, err := w.table.View().LiveRows(ctx)
+	if err != nil {
+		return "", err
 	}
-	if want := w.stored.Seq; rows != want {
+	if want := w.Log().RowCount(); rows != want {
 		return fmt.Sprintf("it has %s, and lakegate left %d", textfmt.Count(rows, "row"), want), nil
 	}
 	return "", nil

@@ -33,5 +33,13 @@ func (l *Log) EndAfter(seq int64) int64 {
 	return l.Seq
 }
 
+// EndUpTo returns the last of Ends that is at most seq, but nothing before the horizon.
+func (l *Log) EndUpTo(seq int64) int64 {
+	if i, _ := slices.BinarySearch(l.Ends, seq+1); i > 0 {
+		return max(l.Ends[i-1], l.Horizon.Seq)
+	}
+	return l.Horizon.Seq
+}
+
 // IsEnd reports whether bronze is known to have committed at seq.
 func (l *Log) IsEnd(seq int64) bool { return l.EndAfter(seq) == seq }

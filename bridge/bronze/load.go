@@ -63,6 +63,7 @@ func (w *Writer) Adopt(ctx context.Context, stage *Writer) error {
 	}
 	next, staged := stage.stored, stage.table.View()
 	next.Evidence.Hold, next.Ends = nil, addEnd(addEnd(w.stored.Ends, w.stored.Seq), next.Seq)
+	next.Horizon = w.stored.Horizon
 	text, err := json.Marshal(next)
 	if err != nil {
 		return err

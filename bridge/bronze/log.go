@@ -2,6 +2,7 @@ package bronze
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -20,8 +21,9 @@ type Log struct {
 	Seq      int64
 	Evidence change.Evidence
 	// Ends are some of the Seqs at which bronze has committed, and so between source transactions. They ascend to Seq.
-	Ends []int64
-	view *snapshot.View
+	Ends    []int64
+	Horizon Horizon
+	view    *snapshot.View
 }
 
 // Current is the log with the columns that the source has now: those that it has dropped read as null.
@@ -73,20 +75,36 @@ type Range struct {
 }
 
 // Events yields a range of the log in batches. An event that is missing, or there twice, is a Stop.
+//
+// From its start, a trimmed log yields events that are Kept in the place of all up to its horizon. Any other range that
+// begins or ends before the horizon is ErrTrimmed.
 func (l *Log) Events(ctx context.Context, r Range) iter.Seq2[[]change.Event, error] {
 	return func(yield func([]change.Event, error) bool) {
+		r := r
 		if r.After >= r.Through {
 			return
+		}
+		if !l.Continues(r.After) || !l.Continues(r.Through) {
+			yield(nil, fmt.Errorf("%s: %w up to __seq %d, and no longer has the events after %d", l.Name(), ErrTrimmed, l.Horizon.Seq, r.After))
+			return
+		}
+		if r.After < l.Horizon.Seq {
+			for events, err := range l.keptEvents(ctx, r) {
+				if !yield(events, err) || err != nil {
+					return
+				}
+			}
+			r.After = l.Horizon.Seq
+			if r.After == r.Through {
+				return
+			}
 		}
 		var batch []change.Event
 		key, next, size := l.Schema.KeyColumns(), r.After+1, 0
 		for row, err := range l.rows(ctx, r) {
 			var e change.Event
-			if err == nil && r.Exact {
-				err = unround(l.Schema, row)
-			}
 			if err == nil {
-				e, err = toEvent(l.Schema, key, row[:len(l.Schema.Columns):len(l.Schema.Columns)], row[len(l.Schema.Columns):])
+				e, err = l.event(key, row, r.Exact)
 			}
 			if err != nil {
 				yield(nil, err)
@@ -104,14 +122,43 @@ func (l *Log) Events(ctx context.Context, r Range) iter.Seq2[[]change.Event, err
 			}
 			batch, size = make([]change.Event, 0, len(batch)), 0
 		}
-		yield(nil, change.Stopf("%s doesn't continue with __seq %d, so another program has deleted or added rows. "+
-			"Bronze must stay whole: roll it back to a snapshot from before that", l.Name(), next))
+		yield(nil, l.errBroken(fmt.Sprint("doesn't continue with __seq ", next)))
 	}
 }
 
-// Rows yields every row in log order, with the schema's columns and then Own.
-func (l *Log) Rows(ctx context.Context) iter.Seq2[[]change.Value, error] {
-	return l.rows(ctx, Range{})
+func (l *Log) errBroken(how string) error {
+	return change.Stopf("%s %s, so another program has deleted or added rows. "+
+		"Bronze must stay whole: roll it back to a snapshot from before that", l.Name(), how)
+}
+
+// event takes a row that begins with the schema's columns and then Own.
+func (l *Log) event(key []int, row []change.Value, exact bool) (change.Event, error) {
+	if exact {
+		if err := unround(l.Schema, row); err != nil {
+			return change.Event{}, err
+		}
+	}
+	width := len(l.Schema.Columns)
+	return toEvent(l.Schema, key, row[:width:width], row[width:])
+}
+
+// Rows yields every row, and its columns: the schema's, Own, and in a trimmed log the StateColumn. The rows from before
+// the horizon come first, and then the events in log order.
+func (l *Log) Rows(ctx context.Context) ([]change.Column, iter.Seq2[[]change.Value, error]) {
+	columns := slices.Concat(l.Schema.Columns, Own)
+	if l.Horizon.Seq == 0 {
+		return columns, l.rows(ctx, Range{})
+	}
+	return append(columns, stateColumn), l.arranged(Range{}, true, func(names []string) storedRows {
+		return func(yield func([]change.Value, error) bool) {
+			for row, err := range l.storedKept(ctx, names, nil) {
+				if !yield(row, err) || err != nil {
+					return
+				}
+			}
+			inOrder(ctx, l.view, Own[ownSeq].Name, l.Horizon.Seq, names)(yield)
+		}
+	})
 }
 
 // origin is a stored column that holds values of one of the schema's, or of Own.
@@ -138,8 +185,18 @@ func (l *Log) origins(keysOnly bool) []origin {
 	return origins
 }
 
-func (l *Log) rows(ctx context.Context, r Range) iter.Seq2[[]change.Value, error] {
-	origins := l.origins(r.KeysOnly)
+type storedRows = iter.Seq2[[]change.Value, error]
+
+func (l *Log) rows(ctx context.Context, r Range) storedRows {
+	return l.arranged(r, false, func(names []string) storedRows { return inOrder(ctx, l.view, Own[ownSeq].Name, r.After, names) })
+}
+
+// arranged has read fetch some stored columns, and makes rows of them: the schema's columns, Own, and if asked the StateColumn.
+func (l *Log) arranged(r Range, withState bool, read func(names []string) storedRows) storedRows {
+	origins, all := l.origins(r.KeysOnly), columnar.Names(l.Schema.Columns, Own)
+	if withState {
+		origins, all = append(origins, origin{name: StateColumn, column: len(all)}), append(all, StateColumn)
+	}
 	if r.Counts == nil {
 		r.Counts = &change.Counts{}
 	}
@@ -147,14 +204,14 @@ func (l *Log) rows(ctx context.Context, r Range) iter.Seq2[[]change.Value, error
 	for _, o := range origins {
 		names = append(names, o.name)
 	}
-	stored := inOrder(ctx, l.view, Own[ownSeq].Name, r.After, names)
-	if slices.Equal(names, columnar.Names(l.Schema.Columns, Own)) {
+	stored := read(names)
+	if slices.Equal(names, all) {
 		return stored
 	}
 	return func(yield func([]change.Value, error) bool) {
 		for values, err := range stored {
 			if err == nil {
-				values, err = l.arrange(origins, values, r)
+				values, err = l.arrange(origins, values, len(all), r)
 			}
 			if !yield(values, err) || err != nil {
 				return
@@ -163,8 +220,8 @@ func (l *Log) rows(ctx context.Context, r Range) iter.Seq2[[]change.Value, error
 	}
 }
 
-func (l *Log) arrange(origins []origin, stored []change.Value, r Range) (row []change.Value, err error) {
-	row = make([]change.Value, len(l.Schema.Columns)+ownCount)
+func (l *Log) arrange(origins []origin, stored []change.Value, width int, r Range) (row []change.Value, err error) {
+	row = make([]change.Value, width)
 	for i, o := range origins {
 		switch {
 		case !o.retired:

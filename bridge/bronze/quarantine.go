@@ -102,7 +102,7 @@ func (q *quarantine) write(ctx context.Context, records []change.Bad) error {
 		q.written[id], ids = commit.RowLocation{}, append(ids, id)
 		q.draft.Append(nil, []change.Value{
 			change.StringValue(id), change.LongValue(q.checkpoint.N), change.LongValue(bad.After),
-			change.StringValue(strings.ToValidUTF8(bad.Reason, "\uFFFD")), change.StringValue(string(text)), binary(bad.Key), binary(bad.Value),
+			change.StringValue(strings.ToValidUTF8(bad.Reason, "\uFFFD")), change.StringValue(string(text)), binaryValue(bad.Key), binaryValue(bad.Value),
 		})
 	}
 	first, err := q.draft.Flush()
@@ -112,7 +112,7 @@ func (q *quarantine) write(ctx context.Context, records []change.Bad) error {
 	return err
 }
 
-func binary(b []byte) change.Value {
+func binaryValue(b []byte) change.Value {
 	if b == nil {
 		return change.Value{}
 	}

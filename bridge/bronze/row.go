@@ -57,29 +57,26 @@ var Own = []change.Column{
 	ownRepair: columnar.Own("__repair", change.Boolean),
 }
 
+// distinct are the columns of Own in which values seldom repeat.
+var distinct = []string{Own[ownPosition].Name, Own[ownOldRow].Name, Own[ownNewRow].Name}
+
 // toRow rounds an event's values in place, and gives those of Own.
 func toRow(e *change.Event, columns []change.Column, counts *change.Counts) [ownCount]change.Value {
 	own := [ownCount]change.Value{
 		ownOp:          change.StringValue(string(e.Op)),
 		ownSeq:         change.LongValue(e.Seq),
 		ownSourceTime:  e.SourceTime(),
+		ownPosition:    positionValue(e.Position),
 		ownIncremental: change.BooleanValue(e.Incremental),
 		ownTopic:       change.StringValue(e.Location.Topic),
 		ownPartition:   change.LongValue(int64(e.Location.Partition)),
 		ownOffset:      change.LongValue(e.Location.Offset),
 		ownReceived:    {Kind: change.Timestamptz, N: e.Received},
-	}
-	if position := e.Position.String(); position != "" {
-		own[ownPosition] = change.StringValue(position)
+		ownOldRow:      fingerprintValue(e.OldRow),
+		ownNewRow:      fingerprintValue(e.NewRow),
 	}
 	if e.Late() {
 		own[ownOrder] = change.LongValue(e.Order)
-	}
-	if e.OldRow != 0 {
-		own[ownOldRow] = change.LongValue(int64(e.OldRow))
-	}
-	if e.NewRow != 0 {
-		own[ownNewRow] = change.LongValue(int64(e.NewRow))
 	}
 	if e.Moved {
 		own[ownMoved] = change.BooleanValue(true)
@@ -115,6 +112,20 @@ func toRow(e *change.Event, columns []change.Column, counts *change.Counts) [own
 		own[ownExact] = change.StringValue(exact.String())
 	}
 	return own
+}
+
+func positionValue(p change.Position) change.Value {
+	if text := p.String(); text != "" {
+		return change.StringValue(text)
+	}
+	return change.Value{}
+}
+
+func fingerprintValue(f change.Fingerprint) change.Value {
+	if f == 0 {
+		return change.Value{}
+	}
+	return change.LongValue(int64(f))
 }
 
 // toEvent is the reverse of toRow, but that the values stay rounded.

@@ -25,8 +25,9 @@ type checkpoint struct {
 	// Released names the records that this commit took out of the quarantine. They count as gone from then on,
 	// though removing them takes a second commit.
 	Released []string `json:"released,omitempty"`
-	// Ends is the Log's.
-	Ends []int64 `json:"ends,omitempty"`
+	// Ends and Horizon are the Log's.
+	Ends    []int64 `json:"ends,omitempty"`
+	Horizon Horizon `json:"horizon,omitzero"`
 }
 
 // Writer appends to one table. After an error it must be closed.
@@ -102,7 +103,7 @@ func (w *Writer) Log() *Log {
 	if w.schema == nil {
 		return nil
 	}
-	return &Log{view: w.table.View(), Schema: w.schema, Seq: w.stored.Seq, Evidence: w.stored.Evidence, Ends: addEnd(w.stored.Ends, w.stored.Seq)}
+	return &Log{view: w.table.View(), Schema: w.schema, Seq: w.stored.Seq, Evidence: w.stored.Evidence, Ends: addEnd(w.stored.Ends, w.stored.Seq), Horizon: w.stored.Horizon}
 }
 
 // Write adds a batch to the files of the next commit.
@@ -114,9 +115,9 @@ func (w *Writer) Write(ctx context.Context, batch *change.Batch, counts *change.
 		}
 	}
 	if w.draft == nil {
-		w.draft, w.next = columnar.NewDraft(w.table, Own), checkpoint{Format: change.Format}
+		w.draft, w.next = columnar.NewDraft(w.table, Own), checkpoint{Format: change.Format, Horizon: w.stored.Horizon}
 		w.draft.Overlap = len(batch.Events) > 0 && batch.Events[0].Location == change.LoadLocation
-		w.draft.Distinct = []string{Own[ownPosition].Name, Own[ownOldRow].Name, Own[ownNewRow].Name}
+		w.draft.Distinct = distinct
 	}
 	if err := w.draft.Fit(ctx, columns, true); err != nil {
 		return err
@@ -161,10 +162,10 @@ func (w *Writer) Maintain(ctx context.Context, finish bool) error {
 		return nil
 	}
 	if w.maintainer == nil {
-		w.maintainer = &compact.Maintainer{Table: w.table, Order: Own[ownSeq].Name}
+		w.maintainer = &compact.Maintainer{Table: w.table, Order: Own[ownSeq].Name, Outdated: w.outdated}
 	}
 	if w.schema != nil && w.schema.Erases() {
-		w.maintainer.Outdated, w.maintainer.Erase = compact.HoldsDroppedColumn, eraseExact(w.schema)
+		w.maintainer.Erase = eraseExact(w.schema)
 	}
 	if finish {
 		return w.maintainer.Finish(ctx)

@@ -142,6 +142,8 @@ type Event struct {
 	OldRow, NewRow Fingerprint
 	// Moved marks the delete and create of a key change. They are adjacent in the log unless a commit separates them.
 	Moved bool
+	// Kept is set on an event that stands for those which a trim has collapsed.
+	Kept *Kept
 }
 
 // Late reports whether the event logically belongs earlier in the log than its Seq.

@@ -34,6 +34,10 @@ type Step struct {
 func (t *TableState) Runs(events []Event) iter.Seq[[]Event] {
 	return func(yield func([]Event) bool) {
 		for len(events) > 0 {
+			if t.Resume(&events[0]) { // a log gives it a batch of its own
+				events = events[1:]
+				continue
+			}
 			n, moves := 1, max(t.movesPerRun, fewestMoves)
 			for ; n < len(events) && moves > 0 && events[0].Op != Truncate && events[n].Op != Truncate; n++ {
 				if events[n].takesValues() {
@@ -89,8 +93,12 @@ func (r *Reduction) Apply(t *TableState, counts *Counts, keepSteps bool) {
 		r.Changes[i].Now = r.Changes[i].Was
 	}
 	for i, n := range r.of {
-		if n >= 0 && t.admits(&r.Changes[n].Now, &r.run[i], counts) {
-			r.apply(n, &r.run[i])
+		switch e := &r.run[i]; {
+		case n < 0:
+		case e.Kept != nil:
+			r.restore(&r.Changes[n], e)
+		case t.admits(&r.Changes[n].Now, e, counts):
+			r.apply(n, e)
 		}
 	}
 	for i := range r.Changes {

@@ -56,6 +56,11 @@ func (t *TableState) noteOrphanTombstone(s *KeyState, e *Event) {
 	t.OrphanTombstones = append(t.OrphanTombstones[max(len(t.OrphanTombstones)+1-maxOrphanTombstones, 0):], OrphanTombstone{xxhash.Sum64String(e.Key), uint64(e.Order)})
 }
 
+// IsOrphan reports whether a tombstone is among the OrphanTombstones.
+func (t *TableState) IsOrphan(e *Event) bool {
+	return slices.Contains(t.OrphanTombstones, OrphanTombstone{xxhash.Sum64String(e.Key), uint64(e.Order)})
+}
+
 func (t *TableState) tombstonedSince(e *Event) bool {
 	key := xxhash.Sum64String(e.Key)
 	return slices.ContainsFunc(t.OrphanTombstones, func(m OrphanTombstone) bool { return m[0] == key && m[1] > uint64(e.Order) })

@@ -107,9 +107,9 @@ func (s *Schema) KeepCurrent(events []Event) {
 	if !slices.ContainsFunc(s.Columns, func(c Column) bool { return c.Dropped }) {
 		return
 	}
-	for i := range events {
-		kept := events[i].Values[:0]
-		for j, v := range events[i].Values {
+	current := func(row []Value) []Value {
+		kept := row[:0]
+		for j, v := range row {
 			switch c := &s.Columns[j]; {
 			case c.former():
 			case c.Dropped:
@@ -118,7 +118,10 @@ func (s *Schema) KeepCurrent(events []Event) {
 				kept = append(kept, v)
 			}
 		}
-		events[i].Values = kept
+		return kept
+	}
+	for i := range events {
+		events[i].AlterRows(current)
 	}
 }
 

@@ -15,6 +15,9 @@ import (
 func Backfill(ctx context.Context, source *bronze.Writer, target *tracka.Writer, batchBytes int, committed func(change.Counts)) error {
 	log := source.Log()
 	_, stored := target.Stored()
+	if !log.Continues(stored.Seq) { // what the trim has kept replaces each row
+		stored.Seq = 0
+	}
 	checkpoint := change.Checkpoint{Seq: stored.Seq, Evidence: log.Evidence, Cursors: map[string]change.Cursor{bridge.BackfillCursor: {ID: log.View().Lineage()}}}
 	var counts change.Counts
 	store := func(batch change.Batch) error {
@@ -32,7 +35,7 @@ func Backfill(ctx context.Context, source *bronze.Writer, target *tracka.Writer,
 	}
 	for events, err := range log.Events(ctx, bronze.Range{After: stored.Seq, Through: log.Seq, Exact: true, BatchBytes: batchBytes, AtEnds: true}) {
 		if err == nil {
-			checkpoint.Seq = events[len(events)-1].Seq
+			checkpoint.Seq = events[len(events)-1].Reached()
 			err = store(change.Batch{Events: events})
 		}
 		if err != nil {

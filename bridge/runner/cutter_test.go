@@ -117,7 +117,7 @@ func (r *cutRig) next(heads, lines int64) *cut.Cut {
 	for _, name := range c.Tables() {
 		view, err := c.View(r.Context(), name)
 		require.NoError(r, err)
-		rows[name.Table], err = silver.LiveRows(r.Context(), view)
+		rows[name.Table], err = view.LiveRows(r.Context())
 		require.NoError(r, err)
 	}
 	require.Equal(r, map[string]int64{"head_dedup": heads, "head_history": heads, "line_dedup": lines}, rows)

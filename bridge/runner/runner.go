@@ -19,6 +19,7 @@ import (
 	"lakegate/bridge/autorepair"
 	"lakegate/bridge/datadir"
 	"lakegate/bridge/kafka"
+	"lakegate/bridge/trim"
 	"lakegate/internal/diskspace"
 	"lakegate/internal/latest"
 )
@@ -75,6 +76,7 @@ func RunLatest(ctx context.Context, bridges *latest.Value[*bridge.Bridge]) error
 	var background sync.WaitGroup
 	defer background.Wait()
 	background.Go(func() { watchKafka(ctx, b.DataDir, group) })
+	background.Go(func() { trim.RunSchedule(ctx, bridges.Get) })
 	background.Go(func() { offsets.publish(ctx, group) })
 	background.Go(func() { checkServers(ctx, b) })
 	background.Go(func() { heartbeat.run(ctx) })

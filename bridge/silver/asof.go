@@ -21,7 +21,7 @@ import (
 type Past struct {
 	// Log must have been read after the table was opened.
 	Log *bronze.Log
-	// Events are the Seqs of those that count. They need not be a prefix of the log.
+	// Events are the Seqs of those that count. They need not be a prefix of the log, but include all up to its horizon.
 	Events *roaring64.Bitmap
 	// Columns are some of the log's, in its order. They may have other names.
 	Columns []change.Column
@@ -88,7 +88,7 @@ func (p *pastPass) findBase(ctx context.Context) error {
 		}
 		var stored checkpoint
 		text, _ := commit.CheckpointAt(view.State.Metadata, s)
-		ofLog := json.Unmarshal([]byte(text), &stored) == nil && stored.Format <= change.Format && stored.Bronze == p.Log.UUID() && stored.Seq <= p.Log.Seq
+		ofLog := json.Unmarshal([]byte(text), &stored) == nil && stored.Format <= change.Format && stored.Bronze == p.Log.UUID() && stored.Seq <= p.Log.Seq && stored.Seq >= p.Log.Horizon.Seq
 		fits := s.SchemaID != nil && *s.SchemaID == view.Schema.ID && columnar.Fits(view, p.columns)
 		// After a restore of the source, one key's event decides what becomes of the others'.
 		if !ofLog || !fits || stored.State.RestoredAt != 0 {
@@ -114,7 +114,7 @@ func (p *pastPass) findDiffering(ctx context.Context, baseSeq int64) (local bool
 	// A row that changes its key may bring values along, so the keys of all such changes are reduced together.
 	carries := p.Log.Evidence.Placeholder > 0
 	if carries {
-		wanted.After, wanted.Through = 0, p.Log.Seq
+		wanted.After, wanted.Through = p.Log.Horizon.Seq, p.Log.Seq
 	}
 	for events, err := range p.Log.Events(ctx, wanted) {
 		if err != nil {
@@ -234,20 +234,24 @@ func (p *pastPass) choose(events []change.Event) ([]change.Event, error) {
 		}
 		kept := events[:0]
 		for i := range events {
-			if differs[i] || events[i].Op == change.Truncate {
+			if differs[i] || events[i].Key == "" { // a truncate, or the table's state at the horizon
 				kept = append(kept, events[i])
 			}
 		}
 		events = kept
 	}
-	for to := range p.columns {
-		from := p.Log.Schema.Find(p.columns[to].ID())
-		for i := 0; i < len(events) && from != to; i++ {
-			events[i].Values[to] = events[i].Values[from]
+	from := make([]int, len(p.columns))
+	for to := range from {
+		from[to] = p.Log.Schema.Find(p.columns[to].ID())
+	}
+	narrow := func(row []change.Value) []change.Value {
+		for to := range from {
+			row[to] = row[from[to]]
 		}
+		return row[:len(from)]
 	}
 	for i := range events {
-		events[i].Values = events[i].Values[:len(p.columns)]
+		events[i].AlterRows(narrow)
 	}
 	return events, nil
 }

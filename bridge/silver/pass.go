@@ -111,7 +111,7 @@ func (p *pass) read(ctx context.Context, log *bronze.Log, toTheEnd bool) (result
 		}
 		result.Events += int64(len(events))
 		result.Changes.Note(events)
-		p.next.Seq = events[len(events)-1].Seq
+		p.next.Seq = events[len(events)-1].Reached()
 		room, mayEnd := p.Limits.IndexBytes, !toTheEnd && p.next.Seq >= log.Evidence.Atomic
 		if mayEnd {
 			// The next commit of bronze is taken to need as much of the index for each event as those before it.

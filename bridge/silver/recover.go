@@ -86,7 +86,7 @@ func (w *Writer) recoverIndex(ctx context.Context, log *bronze.Log) error {
 		if err := r.reduce(events); err != nil {
 			return err
 		}
-		s.Seq = events[len(events)-1].Seq
+		s.Seq = events[len(events)-1].Reached()
 		if err := w.flush(s); err != nil {
 			return err
 		}
@@ -109,23 +109,11 @@ func (w *Writer) checkRows(ctx context.Context) error {
 		slices.ContainsFunc(snapshots, func(s *table.Snapshot) bool { return !commit.Rewrites(s) }) {
 		return nil
 	}
-	rows, err := LiveRows(ctx, w.table.View())
+	rows, err := w.table.View().LiveRows(ctx)
 	if err == nil && rows != w.stored.Rows {
 		return fmt.Errorf("%w: it has %d and not %d", errDiverged, rows, w.stored.Rows)
 	}
 	return err
-}
-
-// LiveRows counts what a checkpoint's rows must equal, whichever engine keeps the table. It reads only the delete files.
-func LiveRows(ctx context.Context, view *snapshot.View) (rows int64, err error) {
-	for _, file := range view.Files {
-		deleted, err := view.Deleted(ctx, file)
-		if err != nil {
-			return 0, err
-		}
-		rows += file.Rows - int64(deleted.GetCardinality())
-	}
-	return rows, nil
 }
 
 // usableIndexCheckpoint returns the index's checkpoint, if the index belongs to this table and isn't ahead of it.
@@ -136,7 +124,7 @@ func (w *Writer) usableIndexCheckpoint(ctx context.Context, log *bronze.Log) (*i
 		return nil, err
 	}
 	s, blank := &indexCheckpoint{}, w.newIndexCheckpoint(log)
-	if json.Unmarshal(text, s) == nil && s.Format == blank.Format && s.Table == blank.Table && s.Bronze == blank.Bronze && s.Key == blank.Key && s.Seq <= w.stored.Seq {
+	if json.Unmarshal(text, s) == nil && s.Format == blank.Format && s.Table == blank.Table && s.Bronze == blank.Bronze && s.Key == blank.Key && s.Seq <= w.stored.Seq && log.Continues(s.Seq) {
 		return s, nil
 	}
 	return blank, w.clearIndex(ctx)

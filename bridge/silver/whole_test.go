@@ -32,7 +32,7 @@ func TestABacklogIsCommittedOnlyWhereBronzeWas(t *testing.T) {
 			for more := true; more; {
 				result, err := w.Advance(ctx, chain.Bronze.Log())
 				require.NoError(t, err)
-				rows, err := silver.LiveRows(ctx, laketest.Load(t, opened, derived))
+				rows, err := laketest.Load(t, opened, derived).LiveRows(ctx)
 				require.NoError(t, err)
 				commits, more = append(commits, rows), result.More
 			}

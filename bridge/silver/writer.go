@@ -192,6 +192,9 @@ func (w *Writer) advanceOrRebuild(ctx context.Context, log *bronze.Log) (Result,
 	if w.rebuild == nil && columnar.Retyped(w.table.View(), log.Schema.Columns) {
 		w.rebuild = errors.New("a column has a new type")
 	}
+	if w.rebuild == nil && !log.Continues(w.stored.Seq) {
+		w.rebuild = bronze.ErrTrimmed
+	}
 	if w.rebuild == nil {
 		result, err := w.advance(ctx, log)
 		if !errors.Is(err, errDiverged) && !errors.Is(err, change.ErrValuesLost) {

@@ -21,6 +21,14 @@ func adapt(schema *change.Schema, events []change.Event, counts *change.Counts) 
 		if altered && e.Key != "" {
 			e.Key = change.KeyOf(e.Values, key)
 		}
+		if e.Kept != nil {
+			e.AlterRows(func(row []change.Value) []change.Value {
+				for j := range row {
+					adaptValue(&columns[j].Type, &row[j])
+				}
+				return row
+			})
+		}
 	}
 }
 

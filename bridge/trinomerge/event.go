@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"lakegate/bridge/bronze"
 	"lakegate/internal/sqlquote"
 )
 
@@ -62,7 +63,11 @@ func (q query) fingerprint(column string) string {
 	if q.resume > 0 || !q.log.Has(column) {
 		return "NULL"
 	}
-	return fmt.Sprintf("ROW(nullif(bitwise_right_shift(%s, 40), 0), nullif(bitwise_and(bitwise_right_shift(%[1]s, 32), 255), 0), bitwise_and(%[1]s, 4294967295))", column)
+	return fingerprintOf(column)
+}
+
+func fingerprintOf(number string) string {
+	return fmt.Sprintf("ROW(nullif(bitwise_right_shift(%s, 40), 0), nullif(bitwise_and(bitwise_right_shift(%[1]s, 32), 255), 0), bitwise_and(%[1]s, 4294967295))", number)
 }
 
 // absent returns the columns that a bronze row leaves unavailable. The pseudo-column missing is added for moves, and is
@@ -94,7 +99,11 @@ func (q query) event() string {
 	if len(q.restores) > 0 {
 		epoch = fmt.Sprintf("array_max(filter(ARRAY[0, %s], r -> r <= __seq))", list(q.restores, func(_ int, seq int64) string { return fmt.Sprint(seq) }))
 	}
+	last, rowType := q.fingerprint("__new_row"), eventType
+	if q.readsKept() {
+		last, rowType = last+", "+bronze.StateColumn, strings.TrimSuffix(eventType, ")")+", state varchar)"
+	}
 	return fmt.Sprintf(`CAST(ROW(__seq, __op, coalesce(__after_seq, __seq), %s, __source_ts, %s,
     __incremental, coalesce(%s, false), %s, __op = 'c' OR __op = 'u' AND %[4]s, %s, %s, %s) AS %s)`,
-		epoch, position, q.own("__repair", "NULL"), moved, q.absent(), q.fingerprint("__old_row"), q.fingerprint("__new_row"), eventType)
+		epoch, position, q.own("__repair", "NULL"), moved, q.absent(), q.fingerprint("__old_row"), last, rowType)
 }

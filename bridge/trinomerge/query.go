@@ -115,8 +115,12 @@ func (q query) keyed(condition string) string {
 	if known == nil {
 		known = []string{"(" + strings.Join(parts, " OR ") + ")"}
 	}
-	keyed := fmt.Sprintf("(SELECT %s, array_agg(event) AS events FROM log WHERE __op <> 't' AND %s%s GROUP BY %[1]s)",
-		q.keys(), strings.Join(known, " AND "), condition)
+	ofKey := "__op <> 't'"
+	if q.readsKept() && q.moves {
+		ofKey = "coalesce(__op <> 't', __moved)" // a row that was moving at the horizon has no op
+	}
+	keyed := fmt.Sprintf("(SELECT %s, array_agg(event) AS events FROM log WHERE %s AND %s%s GROUP BY %[1]s)",
+		q.keys(), ofKey, strings.Join(known, " AND "), condition)
 	if q.truncated {
 		keyed += "\n  CROSS JOIN (SELECT coalesce(array_agg(event), ARRAY[]) FROM log WHERE __op = 't') AS whole (truncates)"
 	}

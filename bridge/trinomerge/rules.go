@@ -88,6 +88,9 @@ func (q query) reduce(result string) string {
 	if q.resume > 0 {
 		occupants, step = "ROW(NULL, "+fromStoredRow+", NULL)", q.plainStep()
 	}
+	if q.readsKept() {
+		step = q.withKept(step)
+	}
 	return fmt.Sprintf("reduce(array_sort(%s), CAST(ROW(ARRAY[%s], false, ARRAY[], false, false, NULL, NULL, 0, ROW(0, 0, NULL, NULL), ARRAY[]) AS %s),\n  (s, e) -> %s,\n  s -> %s)",
 		events, occupants, stateType, step, result)
 }

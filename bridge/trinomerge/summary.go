@@ -59,6 +59,10 @@ type scanned struct {
 
 // scan reads on through the given event. It calls yield between batches.
 func (o *summary) scan(ctx context.Context, log *bronze.Log, through int64, yield func()) (s scanned, err error) {
+	if !log.Continues(o.Seq) {
+		*o = summary{}
+	}
+	o.ResumePoints = slices.DeleteFunc(o.ResumePoints, func(r resumePoint) bool { return !log.Continues(r.Seq) })
 	s.After, s.Through = o.Seq, through
 	for events, err := range log.Events(ctx, bronze.Range{After: o.Seq, Through: through, KeysOnly: true, BatchBytes: scanBytes}) {
 		if err != nil {
@@ -69,7 +73,7 @@ func (o *summary) scan(ctx context.Context, log *bronze.Log, through int64, yiel
 			o.noteUnavailable(&events[i], log.Schema.Columns, &s)
 		}
 		s.Changes.Note(events)
-		s.Events, o.Seq = s.Events+int64(len(events)), events[len(events)-1].Seq
+		s.Events, o.Seq = s.Events+int64(len(events)), events[len(events)-1].Reached()
 		if o.Seq < through {
 			yield()
 		}
@@ -78,6 +82,10 @@ func (o *summary) scan(ctx context.Context, log *bronze.Log, through int64, yiel
 }
 
 func (o *summary) note(e *change.Event, s *scanned) {
+	if e.Kept != nil {
+		o.noteKept(e, s)
+		return
+	}
 	if e.Op == change.Truncate {
 		o.State.Truncate(e, &s.Counts)
 		o.ResumePoints, o.Truncated, s.truncated = nil, true, true
@@ -102,11 +110,15 @@ func (o *summary) note(e *change.Event, s *scanned) {
 		o.Newest.Add(&e.Point)
 	}
 	if e.Op == change.Delete {
-		if o.Deletes == nil {
-			o.Deletes = map[int32]deletion{}
-		}
-		o.Deletes[e.Location.Partition] = deletion{xxhash.Sum64String(e.Key), e.Seq}
+		o.noteDelete(e)
 	}
+}
+
+func (o *summary) noteDelete(e *change.Event) {
+	if o.Deletes == nil {
+		o.Deletes = map[int32]deletion{}
+	}
+	o.Deletes[e.Location.Partition] = deletion{xxhash.Sum64String(e.Key), e.Seq}
 }
 
 func (o *summary) noteUnavailable(e *change.Event, columns []change.Column, s *scanned) {

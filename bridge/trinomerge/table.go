@@ -64,7 +64,7 @@ func (t *Table) open(ctx context.Context) (err error) {
 	if t.stored, err = checkpointOf(t.table); err != nil {
 		return err
 	}
-	rows, err := silver.LiveRows(ctx, t.table.View())
+	rows, err := t.table.View().LiveRows(ctx)
 	if finding.Altered || rows != t.stored.Rows {
 		t.rebuild = errAltered
 	}
@@ -94,7 +94,7 @@ func (t *Table) Advance(ctx context.Context, log *bronze.Log) (silver.Result, er
 		return silver.Result{}, err
 	}
 	after := t.stored.Seq
-	if t.stored.Bronze == "" {
+	if t.stored.Bronze == "" || !log.Continues(after) {
 		after = 0
 	}
 	scan, err := t.read(ctx, log, after)
@@ -234,9 +234,13 @@ func (t *Table) pin(ctx context.Context, log *bronze.Log) (string, error) {
 	}
 	if metadata.TableUUID().String() == view.UUID && metadata.CurrentSchema().ID == view.Schema.ID {
 		for s := range commit.Ancestry(metadata, metadata.CurrentSnapshot()) {
-			if commit.Ours(s) {
-				return t.trino.Pinned(view.Name, s.SnapshotID), nil
+			if !commit.Ours(s) {
+				continue
 			}
+			if text, _ := commit.CheckpointAt(metadata, s); bronze.HorizonIn(text) != log.Horizon.Seq {
+				return "", fmt.Errorf("%s: %w", view.Name, commit.ErrChanged)
+			}
+			return t.trino.Pinned(view.Name, s.SnapshotID), nil
 		}
 		// Another engine has rewritten bronze and expired all before that. Its files have just been read, and were whole.
 		if metadata.SnapshotByID(view.ID) != nil {

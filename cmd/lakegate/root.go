@@ -56,6 +56,7 @@ func newRoot() *cobra.Command {
 		acceptCommand(),
 		resetCommand(),
 		revertCommand(),
+		trimCommand(),
 		retireCommand(),
 		cutCommand(),
 		goldCommand(),

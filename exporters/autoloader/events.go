@@ -3,6 +3,7 @@ package autoloader
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -15,11 +16,12 @@ import (
 
 	"lakegate/exporters/layout"
 	"lakegate/exporters/status"
+	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/rewrite"
 	"lakegate/internal/iceberg/snapshot"
 )
 
-// seqColumn numbers a bronze table's events from 1 on, without gaps.
+// seqColumn numbers a bronze table's events from 1 on, without gaps after its horizon.
 const seqColumn = "__seq"
 
 // seqRange is the events from First through Last.
@@ -42,6 +44,8 @@ type eventLog struct {
 	// files are in order of their first event.
 	files []eventFile
 	last  int64
+	// horizon is how far the table has been trimmed. Up to there it has only each key's last state.
+	horizon int64
 }
 
 type eventFile struct {
@@ -54,7 +58,8 @@ func openEventLog(ctx context.Context, view *snapshot.View) (l *eventLog, err er
 	if _, logged := view.Schema.FindFieldByName("__offset"); !numbered || !logged || !seq.Type.Equals(iceberg.PrimitiveTypes.Int64) {
 		return nil, status.Stopf("%s is not one of lakegate's bronze tables, which have the columns __offset and %s; export it with format delta", view.Name, seqColumn)
 	}
-	l = &eventLog{view: view}
+	horizon := horizonOf(view)
+	l = &eventLog{view: view, last: horizon, horizon: horizon}
 	for _, file := range view.Files {
 		low, high, known := file.LongBounds(seq.ID)
 		if !known {
@@ -70,13 +75,27 @@ func openEventLog(ctx context.Context, view *snapshot.View) (l *eventLog, err er
 	return l, err
 }
 
+func horizonOf(view *snapshot.View) int64 {
+	var checkpoint struct{ Horizon struct{ Seq int64 } }
+	text, _ := commit.CheckpointAt(view.State.Metadata, view.State.Metadata.SnapshotByID(view.ID))
+	_ = json.Unmarshal([]byte(text), &checkpoint) // a table without one is whole
+	return checkpoint.Horizon.Seq
+}
+
+// eachSeq leaves out the rows without an op, which a trim keeps only for lakegate's own rules.
 func (l *eventLog) eachSeq(ctx context.Context, file *snapshot.File, visit func(seq, position int64)) error {
-	for batch, err := range l.view.Read(ctx, file, snapshot.Selection{Columns: []string{seqColumn}}) {
+	columns := []string{seqColumn}
+	if l.horizon > 0 {
+		columns = append(columns, "__op")
+	}
+	for batch, err := range l.view.Read(ctx, file, snapshot.Selection{Columns: columns}) {
 		if err != nil {
 			return err
 		}
 		for i, seq := range batch.Column(0).(*array.Int64).Int64Values() {
-			visit(seq, batch.Positions[i])
+			if seq > l.horizon || l.horizon == 0 || batch.Column(1).IsValid(i) {
+				visit(seq, batch.Positions[i])
+			}
 		}
 	}
 	return nil
@@ -109,7 +128,7 @@ func (l *eventLog) rows(ctx context.Context, r seqRange) rewrite.Rows {
 
 // read visits each event of a range once, in the layout's columns, or fails.
 func (l *eventLog) read(ctx context.Context, r seqRange, visit func(arrow.RecordBatch) error) error {
-	seen, rows := roaring64.New(), int64(0)
+	seen, rows, whole := roaring64.New(), int64(0), seqRange{max(r.First, l.horizon+1), r.Last}
 	for _, file := range l.files {
 		if file.overlap(r) == 0 {
 			continue
@@ -117,8 +136,10 @@ func (l *eventLog) read(ctx context.Context, r seqRange, visit func(arrow.Record
 		positions := roaring64.New()
 		err := l.eachSeq(ctx, file.File, func(seq, position int64) {
 			if r.First <= seq && seq <= r.Last {
-				seen.Add(uint64(seq))
 				positions.Add(uint64(position))
+			}
+			if whole.First <= seq && seq <= whole.Last {
+				seen.Add(uint64(seq))
 				rows++
 			}
 		})
@@ -129,9 +150,9 @@ func (l *eventLog) read(ctx context.Context, r seqRange, visit func(arrow.Record
 			return err
 		}
 	}
-	if distinct := int64(seen.GetCardinality()); rows != r.size() || distinct != rows {
+	if distinct := int64(seen.GetCardinality()); rows != whole.size() || distinct != rows {
 		return status.Stopf("%s has %d events, %d of them distinct, for %s %d to %d, so another program has deleted or added rows. "+
-			"Bronze must stay whole: roll it back to a snapshot from before that", l.view.Name, rows, distinct, seqColumn, r.First, r.Last)
+			"Bronze must stay whole: roll it back to a snapshot from before that", l.view.Name, rows, distinct, seqColumn, whole.First, whole.Last)
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ type Held struct {
 	Key, Note string
 }
 
-// Held compares with bronze as it is now, which never loses an event. It starts at the first file that is there, since Auto
+// Held compares with bronze as it is now. It starts at the first file after the horizon that is there, since Auto
 // Loader may be set to delete those that it has read. It returns nil if no export has claimed the folder.
 func (s *Stream) Held(ctx context.Context) (*Held, error) {
 	if !s.owned {
@@ -34,7 +34,7 @@ func (s *Stream) Held(ctx context.Context) (*Held, error) {
 	held := seqRange{s.Published() + 1, s.Published()}
 	for _, object := range objects {
 		if match := eventFileName.FindStringSubmatch(object.Name); match != nil {
-			if first, _ := strconv.ParseInt(match[1], 10, 64); first <= held.Last {
+			if first, _ := strconv.ParseInt(match[1], 10, 64); s.events.horizon < first && first <= held.Last {
 				files, held.First = append(files, object.Name), min(held.First, first)
 			}
 		} else if strings.HasPrefix(object.Name, "events-") && strings.HasSuffix(object.Name, ".parquet") {
@@ -42,7 +42,9 @@ func (s *Stream) Held(ctx context.Context) (*Held, error) {
 		}
 	}
 	slices.Sort(files)
-	if held.First > 1 {
+	if s.events.horizon > 0 {
+		notes = append(notes, fmt.Sprintf("the events before %s %d were left out, since bronze has been trimmed", seqColumn, held.First))
+	} else if held.First > 1 {
 		notes = append(notes, fmt.Sprintf("the files of the events before %s %d have been removed", seqColumn, held.First))
 	}
 	if held.Last < s.events.last {

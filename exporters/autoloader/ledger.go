@@ -39,6 +39,8 @@ type claimed struct {
 	seqRange
 	// Offset is the source offset of the range's last event.
 	Offset string `json:"place"`
+	// Horizon is how far bronze had been trimmed.
+	Horizon int64 `json:"horizon,omitempty"`
 }
 
 // ledger says which events a folder has been given. It doesn't go by the files, which Auto Loader may have cleaned away.
@@ -58,6 +60,15 @@ type ledger struct {
 func InUse(ctx context.Context, store delta.Store) (bool, error) {
 	entries, err := store.List(ctx, ledgerDir)
 	return len(entries) > 0, err
+}
+
+// Published returns the last event that a table's folder is known to have.
+func Published(ctx context.Context, store delta.Store) (int64, error) {
+	l, err := readLedger(ctx, store)
+	if err != nil {
+		return 0, err
+	}
+	return l.published(), nil
 }
 
 func readLedger(ctx context.Context, store delta.Store) (l *ledger, err error) {

@@ -56,7 +56,7 @@ func Open(ctx context.Context, folder Folder, pin func() (*snapshot.View, error)
 	return s, s.checkSameEvents(ctx)
 }
 
-// Last is the source's last event, and also the number of its events.
+// Last is the source's last event.
 func (s *Stream) Last() int64 { return s.events.last }
 
 // Published is the last event that is known to be in a file.
@@ -71,6 +71,13 @@ func (s *Stream) checkSameEvents(ctx context.Context) error {
 	if s.events.last < sent.Last {
 		return status.Stopf("%s has events up to %s %d, and %s only up to %d, so it was rolled back; export to a new folder",
 			s.Location, seqColumn, sent.Last, s.View.Name, s.events.last)
+	}
+	if s.Published() < s.events.horizon && sent.Horizon != s.events.horizon {
+		return status.Stopf("%s has events up to %s %d, and %s has been trimmed up to %d, so those between can't be sent; export to a new folder",
+			s.Location, seqColumn, s.Published(), s.View.Name, s.events.horizon)
+	}
+	if sent.Last <= s.events.horizon {
+		return nil
 	}
 	offset, err := s.events.offsetOf(ctx, sent.Last)
 	if err == nil && offset != sent.Offset {
@@ -136,7 +143,7 @@ func (s *Stream) claim(ctx context.Context, r seqRange) error {
 	if err != nil {
 		return err
 	}
-	return s.ledger.claim(ctx, claimed{r, offset})
+	return s.ledger.claim(ctx, claimed{r, offset, s.events.horizon})
 }
 
 // build returns a file whose every column has been read back.

@@ -32,8 +32,8 @@ func TestAClaimHasOneWinnerAndAnyoneFinishesIt(t *testing.T) {
 		return l
 	}
 	winner, loser, first := read(), read(), seqRange{1, 5}
-	require.NoError(t, winner.claim(ctx, claimed{first, "__offset=4"}))
-	require.ErrorIs(t, loser.claim(ctx, claimed{seqRange{1, 9}, "__offset=8"}), delta.ErrConflict)
+	require.NoError(t, winner.claim(ctx, claimed{seqRange: first, Offset: "__offset=4"}))
+	require.ErrorIs(t, loser.claim(ctx, claimed{seqRange: seqRange{1, 9}, Offset: "__offset=8"}), delta.ErrConflict)
 	stored, err := folder.Read(ctx, first.claimName())
 	require.NoError(t, err)
 	require.JSONEq(t, `{"first": 1, "last": 5, "place": "__offset=4"}`, string(stored))

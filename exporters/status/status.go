@@ -164,8 +164,13 @@ func Open(dataDir, table, location string) *Recorder {
 	if dataDir == "" {
 		return nil
 	}
+	return &Recorder{path: Path(dataDir, location), table: table, location: location}
+}
+
+// Path is the file with the status of the export to a location.
+func Path(dataDir, location string) string {
 	id := sha256.Sum256([]byte(location))
-	return &Recorder{path: filepath.Join(folder(dataDir), fmt.Sprintf("%x.json", id[:12])), table: table, location: location}
+	return filepath.Join(folder(dataDir), fmt.Sprintf("%x.json", id[:12]))
 }
 
 // Update alters the stored status. It reads that each time, since a command may export beside a schedule.

@@ -95,7 +95,8 @@ stream.option("checkpointLocation", checkpoint).start().awaitTermination()
 # MAGIC ## Check, and look
 # MAGIC
 # MAGIC `__seq` numbers the events from 1 on in log order, so the three figures are equal if each arrived once. The cell
-# MAGIC fails if they aren't, or if a value ended up in `_rescued_data`. Order by `__seq`, never by a time.
+# MAGIC fails if they aren't, but for events that were trimmed before the export began, or if a value ended up
+# MAGIC in `_rescued_data`. Order by `__seq`, never by a time.
 
 # COMMAND ----------
 
@@ -107,7 +108,12 @@ totals = events.agg(
 )
 count, distinct, last = totals.first()
 rescued = events.where("_rescued_data IS NOT NULL").count() if "_rescued_data" in events.columns else 0
-if not count == distinct == last or rescued:
+trimmed = 0
+if "__state" in events.columns and events.where("__state IS NOT NULL").count():
+    # The export began with each key's last state, which stands for all events before the first that has no __state.
+    first = events.where("__state IS NULL").agg(functions.min("__seq")).first()[0]
+    trimmed = (first - 1 if first else last) - events.where("__state IS NOT NULL").count()
+if not count == distinct == (last and last - trimmed) or rescued:
     raise ValueError(
         f"{table} has {count} events, {distinct} of them distinct, up to __seq {last}, and {rescued} with values in "
         "_rescued_data. Delete the repeated and the rescued rows, then run this again with a new checkpoint folder: "

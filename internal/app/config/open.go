@@ -108,6 +108,7 @@ func (c *Config) NewBridge(postgresURL string, create bool) (*bridge.Bridge, err
 	sourceURL, sourceErr := c.SourceURL()
 	return bridge.New(c.Bridge, bridge.Options{
 		DataDir: c.DataDir, PostgresURL: postgresURL, WithTrackA: named, SourceURL: sourceURL, SourceErr: sourceErr,
+		KeepBronze: c.Retention.Bronze, Needs: c.ExportNeeds,
 		OpenLake: func(ctx context.Context) (*lake.Lake, error) { return c.OpenLake(ctx, create) },
 	})
 }

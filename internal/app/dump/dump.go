@@ -46,7 +46,7 @@ func Layer(ctx context.Context, b *bridge.Bridge, name string, layer progress.La
 	case log == nil:
 		return b.NoTableError(ctx, t)
 	case layer == progress.Bronze:
-		return out.Rows(slices.Concat(log.Schema.Columns, bronze.Own), log.Rows(ctx))
+		return out.Rows(log.Rows(ctx))
 	}
 	return derived(ctx, b, t, layer, log, out)
 }

@@ -53,7 +53,11 @@ func nextBridge(cfg *config.Config, earlier *bridge.Bridge, create bool) (*bridg
 	if earlier == nil {
 		return cfg.NewBridge("", create)
 	}
-	return earlier.With(cfg.Bridge)
+	next, err := earlier.With(cfg.Bridge)
+	if err == nil {
+		next.Needs = cfg.ExportNeeds
+	}
+	return next, err
 }
 
 func newExporters(cfg *config.Config) ([]*publish.Exporter, error) {

@@ -69,6 +69,9 @@ func (t *Table) eventsBetween(ctx context.Context, position string, to *snapshot
 	if log == nil || exported.Bronze != log.UUID() || reached.Bronze != log.UUID() || between.Through > log.Seq {
 		return nil, between, publish.Unlinked("bronze has been replaced since the export")
 	}
+	if between.After < log.Horizon.Seq {
+		return nil, between, publish.Unlinked("bronze has been trimmed since the export")
+	}
 	if t.table.OnTrino() {
 		between.Through = log.Seq // see Table.ahead
 	}

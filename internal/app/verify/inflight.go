@@ -42,6 +42,14 @@ func (s sides) inFlight(ctx context.Context) (keySet, error) {
 	if exact && !s.ahead {
 		scan.Through = min(max(shared.Seq, s.seq), s.log.Seq)
 	}
+	// Track A may lack trimmed events. Their keys' last ones tell, but no longer how many it has.
+	trimmed := scan.After < s.log.Horizon.Seq && scan.After < scan.Through
+	if trimmed {
+		if s.seq < s.log.Horizon.Seq || s.backfilling {
+			return nil, fmt.Errorf("%w: one of them lacks events that bronze has trimmed", errNotYet)
+		}
+		scan.After = 0
+	}
 	for events, err := range s.log.Events(ctx, scan) {
 		if err != nil {
 			return nil, err
@@ -50,6 +58,10 @@ func (s sides) inFlight(ctx context.Context) (keySet, error) {
 			e := &events[i]
 			inTrackA, sure := e.Seq <= shared.Seq, !s.ahead || e.Seq <= s.seq
 			switch {
+			case e.Kept != nil && e.Key == "":
+				continue
+			case e.Kept != nil && e.Kept.Op == change.Truncate: // it has the Seq of the row that was deleted
+				sure = false
 			case inTrackA || s.backfilling:
 			case e.Repair:
 				inTrackA = s.hasRepair(e.Seq, time.UnixMicro(e.Received))
@@ -72,6 +84,9 @@ func (s sides) inFlight(ctx context.Context) (keySet, error) {
 		}
 	}
 	// Offsets alone would keep a quiet table waiting: each track passes trailing markers in its own time.
+	if trimmed {
+		known = a.Streamed()
+	}
 	if (known != a.Streamed() || known > s.logCheckpoint.Streamed()) && !reaches(s.logCheckpoint, a) || s.backfilling && a.Seq > s.log.Seq {
 		return nil, errBronzeBehind
 	}

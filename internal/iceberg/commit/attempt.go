@@ -99,7 +99,7 @@ func (a *attempt) resolve(ctx context.Context) error {
 		live[file.Path] = file
 		a.held += file.Held()
 	}
-	for _, file := range a.change.Replaces {
+	for _, file := range slices.Concat(a.change.Replaces, a.change.Removes) {
 		if live[file.Path] == nil {
 			return fmt.Errorf("%s: %w: it no longer has %s", a.base.Name, ErrChanged, file.Path)
 		}

@@ -33,6 +33,8 @@ type Change struct {
 	Files []*snapshot.File
 	// Deletes hides rows, by the path of their data file: one of the View's, or one of Files.
 	Deletes map[string]*roaring64.Bitmap
+	// Removes are data files whose rows all go.
+	Removes []*snapshot.File
 	// ReplaceAll removes every file that the table has.
 	ReplaceAll bool
 	// Checkpoint replaces the table's, unless it is empty.
@@ -84,7 +86,7 @@ func (t *Table) Commit(ctx context.Context, change Change) error {
 func (t *Table) snapshotID(change Change) int64 {
 	hash := xxhash.NewWithSeed(t.commitSeed)
 	_, _ = fmt.Fprintf(hash, "%q %v %q %v", change.Checkpoint, change.ReplaceAll, change.Properties, change.Schema)
-	for _, file := range slices.Concat(change.Files, change.Replaces) {
+	for _, file := range slices.Concat(change.Files, change.Replaces, change.Removes) {
 		_, _ = hash.WriteString(file.Path)
 	}
 	for _, path := range slices.Sorted(maps.Keys(change.Deletes)) {

@@ -147,3 +147,15 @@ func catchPanic(decode func() error) (err error) {
 	}()
 	return decode()
 }
+
+// LiveRows counts the rows that aren't deleted. With position deletes, it reads only the delete files.
+func (v *View) LiveRows(ctx context.Context) (rows int64, err error) {
+	for _, file := range v.Files {
+		deleted, err := v.Deleted(ctx, file)
+		if err != nil {
+			return 0, err
+		}
+		rows += file.Rows - int64(deleted.GetCardinality())
+	}
+	return rows, nil
+}
