@@ -79,6 +79,12 @@ func newTwins(t *testing.T) *twins {
 	return tw
 }
 
+// withHistory is for every second seed, to save time.
+func (tw *twins) withHistory(seed uint64) *twins {
+	tw.each(func(s *site) { s.settings.History = new(seed%2 == 0) })
+	return tw
+}
+
 func (tw *twins) each(work func(*site)) {
 	work(tw.whole)
 	work(tw.trimmed)
@@ -107,6 +113,9 @@ func (tw *twins) same() {
 	t := tw.whole.t
 	t.Helper()
 	require.Equal(t, tw.whole.dump(progress.Silver), tw.trimmed.dump(progress.Silver))
+	if history := tw.whole.settings.History; history != nil && *history {
+		require.Equal(t, tw.whole.versions(), tw.trimmed.versions())
+	}
 	require.Equal(t, tw.whole.trust(), strings.ReplaceAll(tw.trimmed.trust(), tw.trimmed.file, tw.whole.file))
 }
 
@@ -129,7 +138,7 @@ func TestATrimmedLogRebuildsAsTheWholeOneDoes(t *testing.T) {
 		source := []string{"postgres", "oracle", "mysql"}[seed%3]
 		t.Run(fmt.Sprintf("seed %d, %s", seed, source), func(t *testing.T) {
 			t.Parallel()
-			tw, m, random := newTwins(t), newModel(), newStream(seed, []int{4, 12, 60}[(seed+seed/3)%3], 3)
+			tw, m, random := newTwins(t).withHistory(seed), newModel(), newStream(seed, []int{4, 12, 60}[(seed+seed/3)%3], 3)
 			for round := range 6 {
 				marks, rows := tw.whole.mark(), []string{}
 				tw.round(random.Rand, m.lines(source, random.interleave(random.next(pick(random, 3, 20, 80)))))
@@ -153,7 +162,7 @@ func TestATrimMayEndAmidAShiftOfKeys(t *testing.T) {
 		dialect := dialects[int(seed+1)%len(dialects)]
 		t.Run(fmt.Sprintf("seed %d, %s", seed, dialect.name), func(t *testing.T) {
 			t.Parallel()
-			tw, d := newTwins(t), newDatabase(seed, dialect, 1)
+			tw, d := newTwins(t).withHistory(seed), newDatabase(seed, dialect, 1)
 			for range 6 {
 				for range 8 {
 					d.transaction()

@@ -9,7 +9,7 @@ import (
 	"lakegate/bridge/silver"
 )
 
-// Versions is a silver.Layout. A version is closed by deleting its row and writing it again with __valid_to.
+// Versions is a silver.Versioning. A version is closed by deleting its row and writing it again with __valid_to.
 type Versions struct{}
 
 var own = []change.Column{
@@ -19,7 +19,11 @@ var own = []change.Column{
 	columnar.Own("__valid_to", change.Timestamptz),
 }
 
-const validTo = 3
+// The indexes of own.
+const (
+	seq     = 1
+	validTo = 3
+)
 
 // Own implements silver.Layout.
 func (Versions) Own() []change.Column { return own }
@@ -29,6 +33,12 @@ func (Versions) Current(own []change.Value) bool { return own[validTo].Kind == c
 
 // Versioned implements silver.Layout.
 func (Versions) Versioned() bool { return true }
+
+// Began implements silver.Versioning.
+func (Versions) Began(own []change.Value) int64 { return own[seq].N }
+
+// SetEnd implements silver.Versioning.
+func (Versions) SetEnd(own []change.Value, when change.Value) { own[validTo] = when }
 
 // Needs implements silver.Layout.
 func (Versions) Needs(*change.Change) bool { return true }

@@ -43,7 +43,7 @@ type pastPass struct {
 // It may run beside the table's writer. Nobody else may be using the scratch store.
 func (past Past) Write(ctx context.Context, table *commit.Table, scratch *keyindex.Store, tag commit.Amendment) error {
 	began, view := time.Now(), table.View()
-	w := &Writer{Limits: past.Limits, Throttle: func() {}, name: view.Name, layout: past.Layout, index: scratch.Index("rows"), table: table}
+	w := &Writer{Limits: past.Limits, Yield: func() {}, Throttle: func() {}, name: view.Name, layout: past.Layout, index: scratch.Index("rows"), table: table}
 	w.cache = newRowCache(w.index, past.Layout)
 	p := &pastPass{Past: past, differing: scratch.Index("differing"), pass: &pass{
 		Writer: w, columns: past.Columns, draft: columnar.NewDraft(table, past.Layout.Own()),
@@ -195,9 +195,12 @@ func (p *pastPass) hideDiffering(ctx context.Context) error {
 }
 
 // reduceDiffering writes the rows that the base lacks.
-func (p *pastPass) reduceDiffering(ctx context.Context) error {
+func (p *pastPass) reduceDiffering(ctx context.Context) (err error) {
 	if p.Events.IsEmpty() || p.base != nil && !p.anyDiffers {
 		return nil
+	}
+	if p.older, err = p.findOlder(ctx, p.Log); err != nil {
+		return err
 	}
 	r := reducer{
 		Writer: p.Writer, width: len(p.columns), state: &change.TableState{}, counts: &change.Counts{},
@@ -218,7 +221,16 @@ func (p *pastPass) reduceDiffering(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return p.older.copyTo(ctx, p.pass, p.rewritten)
+}
+
+// rewritten reports whether a key's rows must be written, since the base doesn't supply them.
+func (p *pastPass) rewritten(key string) (bool, error) {
+	if p.base == nil {
+		return true, nil
+	}
+	entry, err := p.differing.Get(key)
+	return entry.Seen, err
 }
 
 // choose keeps the events that must be reduced, and of each the values of the past's columns.

@@ -23,6 +23,15 @@ type Layout interface {
 	Apply(c *change.Change, old *Row, write func(row Row, current bool)) (stays bool)
 }
 
+// Versioning is a Layout that is Versioned.
+type Versioning interface {
+	Layout
+	// Began returns the Seq of the event that began a version, given its own columns.
+	Began(own []change.Value) int64
+	// SetEnd sets the time at which a version ended. Null makes it current.
+	SetEnd(own []change.Value, when change.Value)
+}
+
 // Live is the layout of silver itself: each live key's latest row, with the __seq of its event in bronze.
 type Live struct{}
 

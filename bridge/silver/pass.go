@@ -30,6 +30,7 @@ type pass struct {
 	deletes map[string]*roaring64.Bitmap
 	// unflushed are the keys whose new rows wait in the draft. Their entries' row numbers count from its last flush.
 	unflushed []indexedChange
+	older     *olderVersions
 }
 
 // pass commits the next events. With rebuild it starts at bronze's first event, and replaces all rows. A pass that starts
@@ -52,7 +53,8 @@ func (w *Writer) pass(ctx context.Context, log *bronze.Log, rebuild bool) (Resul
 	if err := p.draft.Fit(ctx, p.columns, false); err != nil {
 		return Result{}, err
 	}
-	result, err := p.read(ctx, log, p.next.Seq == 0)
+	afresh := p.next.Seq == 0
+	result, err := p.readWithOlder(ctx, log, afresh)
 	if err != nil {
 		return Result{}, err
 	}
@@ -63,6 +65,9 @@ func (w *Writer) pass(ctx context.Context, log *bronze.Log, rebuild bool) (Resul
 		return Result{}, err
 	}
 	c := commit.Change{Deletes: p.deletes, ReplaceAll: rebuild, Checkpoint: string(text), Properties: log.Loading(p.next.Seq), Strict: true}
+	if afresh {
+		p.noteMissing(log, c.Properties)
+	}
 	if w.Tagging != nil && p.next.Seq == log.Seq {
 		c.Amend = w.Tagging(log.Evidence.Trust(log.Seq, &p.next.State.RowCounts, 0))
 	}
@@ -87,6 +92,18 @@ func (p *pass) know(files []*snapshot.File) {
 		id := fileID(file.Path)
 		p.paths[id], p.files[id] = file.Path, file
 	}
+}
+
+func (p *pass) readWithOlder(ctx context.Context, log *bronze.Log, afresh bool) (result Result, err error) {
+	if afresh {
+		if p.older, err = p.findOlder(ctx, log); err != nil {
+			return result, err
+		}
+	}
+	if result, err = p.read(ctx, log, afresh); err != nil {
+		return result, err
+	}
+	return result, p.older.copyTo(ctx, p, everyKey)
 }
 
 func (p *pass) read(ctx context.Context, log *bronze.Log, toTheEnd bool) (result Result, err error) {
@@ -212,8 +229,11 @@ func (p *pass) readFile(ctx context.Context, id uint64, byRow map[int64]int, vis
 
 func (p *pass) apply(c indexedChange, old *Row) error {
 	was, current, sum := c.entry, int64(-1), uint64(0)
-	var err error
-	stays := c.Last == nil || p.layout.Apply(c.Change, old, func(row Row, isCurrent bool) {
+	resumed, err := p.older.resume(c.Change)
+	if err != nil {
+		return err
+	}
+	write := func(row Row, isCurrent bool) {
 		p.next.Rows++
 		n := p.draft.Append(row.Values, row.Own)
 		switch {
@@ -224,7 +244,13 @@ func (p *pass) apply(c indexedChange, old *Row) error {
 		case p.draft.Full(): // one key may have more versions than memory holds
 			err = p.flushRows()
 		}
-	})
+	}
+	stays := c.Last == nil
+	if resumed != nil {
+		write(*resumed, true)
+	} else if !stays {
+		stays = p.layout.Apply(c.Change, old, write)
+	}
 	if err == nil && !stays && was.Live && current < 0 {
 		err = p.cache.remove(c.Key)
 	}

@@ -14,6 +14,8 @@ import (
 	"lakegate/bridge/silver/silvertest"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/laketest"
+	"lakegate/internal/iceberg/rewrite"
+	"lakegate/internal/iceberg/rowsum"
 )
 
 // traffic is what some work has cost at the store.
@@ -91,4 +93,51 @@ func TestHistoryCostsWhatChanges(t *testing.T) {
 		require.LessOrEqual(t, large.written, smallUpdates.written*3/2)
 		require.LessOrEqual(t, large.requests, smallUpdates.requests)
 	}
+}
+
+func TestAStaleCopyOfARowIsNotUsed(t *testing.T) {
+	t.Parallel()
+	ctx, opened, dir := t.Context(), laketest.Embedded(t, t.TempDir()), t.TempDir()
+	chain, err := silvertest.Open(ctx, opened, lake.Name{Namespace: "n", Table: "bronze"}, t.TempDir())
+	require.NoError(t, err)
+	defer func() { require.NoError(t, chain.Close()) }()
+	indexes, err := keyindex.Open(dir)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, indexes.Close()) }()
+	sound, stale := lake.Name{Namespace: "n", Table: "sound"}, lake.Name{Namespace: "n", Table: "stale"}
+	advance := func() {
+		for _, name := range []lake.Name{sound, stale} {
+			w, err := silver.Open(ctx, opened, indexes, name, history.Versions{})
+			require.NoError(t, err)
+			require.NoError(t, chain.Merge(ctx, w, true))
+			w.Close()
+		}
+	}
+	inserts := chain.Inserts(50)
+	require.NoError(t, chain.Append(ctx, inserts))
+	advance()
+	rows, first := indexes.Index(stale.String()).Rows("current"), []byte(nil)
+	for _, e := range inserts.Events {
+		if first == nil {
+			first, err = rows.Get(e.Key)
+			require.NoError(t, err)
+			require.NotEmpty(t, first)
+		}
+		require.NoError(t, rows.Put(e.Key, first))
+	}
+	require.NoError(t, rows.Flush())
+	require.NoError(t, chain.Append(ctx, chain.Changes(40)))
+	advance()
+	sums := map[lake.Name]rowsum.Sum{}
+	for _, name := range []lake.Name{sound, stale} {
+		view := laketest.Load(t, opened, name)
+		sums[name], err = rewrite.Checksum(rewrite.Read(ctx, view, view.Files...))
+		require.NoError(t, err)
+	}
+	require.True(t, sums[sound].SameRows(sums[stale]))
+
+	require.NoError(t, silver.Forget(ctx, indexes, stale))
+	left, err := rows.Get(inserts.Events[0].Key)
+	require.NoError(t, err)
+	require.Empty(t, left)
 }

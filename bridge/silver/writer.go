@@ -112,7 +112,7 @@ func Open(ctx context.Context, opened *lake.Lake, indexes *keyindex.Store, name 
 	if err != nil {
 		return nil, err
 	}
-	if finding.Altered {
+	if finding.Altered || commit.ChangedColumn(w.table.View().State.Metadata, w.table.LastOwn()) != "" {
 		w.rebuild = errDiverged
 	}
 	if w.table.Checkpoint() == "" {

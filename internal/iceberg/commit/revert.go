@@ -31,8 +31,17 @@ func (t *Table) AcceptRollback(ctx context.Context) error {
 // LastOwn returns the snapshot of lakegate's last commit, on the main branch or not. It is nil if that has expired.
 func (t *Table) LastOwn() (last *table.Snapshot) {
 	view := t.View()
-	for _, s := range view.State.Metadata.Snapshots() {
-		if Ours(&s) && s.Summary.Properties[checkpointKey] == view.Properties[checkpointKey] && (last == nil || s.SequenceNumber > last.SequenceNumber) {
+	metadata := view.State.Metadata
+	latest := func(s *table.Snapshot) bool {
+		return Ours(s) && s.Summary.Properties[checkpointKey] == view.Properties[checkpointKey]
+	}
+	for s := range Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
+		if latest(s) {
+			return s
+		}
+	}
+	for _, s := range metadata.Snapshots() {
+		if latest(&s) && (last == nil || s.SequenceNumber > last.SequenceNumber) {
 			last = &s
 		}
 	}
