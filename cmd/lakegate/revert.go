@@ -18,16 +18,18 @@ func revertCommand() *cobra.Command {
 		Example: "  lakegate revert orders_tab",
 		Args:    cobra.ExactArgs(1),
 		RunE: flags.withBridge(func(cmd *cobra.Command, b *bridge.Bridge, args []string) error {
-			edit, err := admin.Revert(cmd.Context(), b, args[0])
-			if err != nil {
+			return eachTable(cmd, b, args, func(table string) error {
+				edit, err := admin.Revert(cmd.Context(), b, table)
+				if err != nil {
+					return err
+				}
+				if edit == "" {
+					_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: bronze is as lakegate left it\n", table)
+				} else {
+					_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: bronze is back at lakegate's last commit. Undone: %s\n", table, edit)
+				}
 				return err
-			}
-			if edit == "" {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: bronze is as lakegate left it\n", args[0])
-			} else {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: bronze is back at lakegate's last commit. Undone: %s\n", args[0], edit)
-			}
-			return err
+			})
 		}),
 	}
 	flags.add(cmd)
