@@ -63,7 +63,8 @@ func encode(ctx context.Context, schema *arrow.Schema, scratch Scratch, batches 
 	defer recoverInto(&err)
 	position := io.NewOffsetWriter(scratch, 0)
 	out := bufio.NewWriterSize(position, 1<<20)
-	properties, err := writerProperties(schema)
+	first := <-batches
+	properties, err := writerProperties(schema, first)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +72,7 @@ func encode(ctx context.Context, schema *arrow.Schema, scratch Scratch, batches 
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(parquettime.MarkGregorian(writer), writeGroups(writer, batches), writer.Close(), out.Flush()); err != nil {
+	if err := errors.Join(parquettime.MarkGregorian(writer), writeGroups(writer, first, batches), writer.Close(), out.Flush()); err != nil {
 		return nil, err
 	}
 	size, err := position.Seek(0, io.SeekCurrent)
@@ -81,9 +82,9 @@ func encode(ctx context.Context, schema *arrow.Schema, scratch Scratch, batches 
 	return io.NewSectionReader(scratch, 0, size), err
 }
 
-func writeGroups(writer *pqarrow.FileWriter, batches <-chan arrow.RecordBatch) error {
+func writeGroups(writer *pqarrow.FileWriter, first arrow.RecordBatch, rest <-chan arrow.RecordBatch) error {
 	var held int64
-	for batch := range batches {
+	for batch := first; batch != nil; batch = <-rest {
 		if writer.RowGroupTotalBytesWritten() >= rowGroupBytes || held >= rowGroupInput {
 			held = 0
 			if err := writer.NewBufferedRowGroupChecked(); err != nil {
@@ -101,10 +102,16 @@ func writeGroups(writer *pqarrow.FileWriter, batches <-chan arrow.RecordBatch) e
 }
 
 // writerProperties asks for the encodings that every reader knows, and for no bounds on a column that may hold a NaN.
-func writerProperties(schema *arrow.Schema) (*parquet.WriterProperties, error) {
+// The first rows, if there are any, tell which columns are worth a dictionary.
+func writerProperties(schema *arrow.Schema, first arrow.RecordBatch) (*parquet.WriterProperties, error) {
 	options := []parquet.WriterProperty{
 		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithCompressionLevel(1), parquet.WithMaxRowGroupLength(1 << 20),
 		parquet.WithDictionaryPageSizeLimit(dictionaryBytes), parquet.WithStoreDecimalAsInteger(true),
+	}
+	for i := 0; first != nil && i < schema.NumFields(); i++ {
+		if rowsum.MostlyDistinct(first.Column(i)) {
+			options = append(options, parquet.WithDictionaryFor(schema.Field(i).Name, false))
+		}
 	}
 	leaves, err := pqarrow.ToParquet(schema, nil, pqarrow.DefaultWriterProps())
 	if err != nil {

@@ -95,8 +95,12 @@ var physicalInput = regexp.MustCompile(`Physical input: ([\d.]+)([kMG]?)B`)
 func (b *layoutBench) inTrino(ctx context.Context, from, to time.Time) (rows string, bytes float64, err error) {
 	rest := fmt.Sprintf(" FROM lake.%s WHERE %s >= TIMESTAMP '%s' AND %[2]s < TIMESTAMP '%[4]s'", b.silver, layoutColumn, from.Format(time.DateTime), to.Format(time.DateTime))
 	count, err := b.site.Trino(ctx, "SELECT count(*)"+rest)
-	if err != nil || count[0] == "0" {
-		return "0", 0, err
+	if err != nil {
+		return "", 0, err
+	}
+	rows = strings.Trim(count[0], `["]`)
+	if rows == "0" {
+		return rows, 0, nil
 	}
 	plan, err := b.site.Trino(ctx, "EXPLAIN ANALYZE SELECT *"+rest)
 	if err != nil {
@@ -107,5 +111,5 @@ func (b *layoutBench) inTrino(ctx context.Context, from, to time.Time) (rows str
 		return "", 0, fmt.Errorf("the plan names no physical input: %s", plan[0])
 	}
 	bytes, err = strconv.ParseFloat(found[1], 64)
-	return count[0], bytes * map[string]float64{"": 1, "k": 1 << 10, "M": 1 << 20, "G": 1 << 30}[found[2]], err
+	return rows, bytes * map[string]float64{"": 1, "k": 1 << 10, "M": 1 << 20, "G": 1 << 30}[found[2]], err
 }

@@ -22,8 +22,6 @@ import (
 const (
 	// groupBytes ends a row group of wide rows early, so that fetching one row stays cheap.
 	groupBytes = 16 << 20
-	// sampleRows decide whether a column is worth a dictionary.
-	sampleRows = 512
 	// A file of up to smallBytes stays in its writer's memory until it is compacted, while the table keeps under heldBytes
 	// there.
 	smallBytes, heldBytes = 24 << 10, 256 << 10
@@ -74,7 +72,7 @@ func (w *Writer) create(path string, first arrow.RecordBatch) (*parquetFile, err
 		parquet.WithStoreDecimalAsInteger(true),
 	}
 	for i, column := range first.Columns() {
-		if slices.Contains(w.Distinct, first.ColumnName(i)) || mostlyDistinct(column) {
+		if slices.Contains(w.Distinct, first.ColumnName(i)) || rowsum.MostlyDistinct(column) {
 			options = append(options, parquet.WithDictionaryFor(first.ColumnName(i), false))
 		}
 	}
@@ -91,22 +89,6 @@ func (w *Writer) create(path string, first arrow.RecordBatch) (*parquetFile, err
 		return nil, err
 	}
 	return f, nil
-}
-
-func mostlyDistinct(column arrow.Array) bool {
-	if column.Len() < sampleRows/8 || arrow.IsNested(column.DataType().ID()) {
-		return false
-	}
-	encode, seen, values := rowsum.ColumnEncoder(column), map[string]bool{}, 0
-	var value []byte
-	for i := range min(column.Len(), sampleRows) {
-		if column.IsValid(i) {
-			value = encode(value[:0], i)
-			seen[string(value[:min(len(value), 256)])] = true
-			values++
-		}
-	}
-	return len(seen)*10 > values*9
 }
 
 // encode runs a step of the encoder, which panics on some failures of its sink.
