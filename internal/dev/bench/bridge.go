@@ -13,6 +13,7 @@ func init() {
 	for part, f := range map[string]format{"bridge": asJSON, "bridge-avro": asAvro} {
 		register(part+"-tracka", withBacklog(f, backlogEvents, benchTrackA))
 		register(part+"-bronze", withBacklog(f, backlogEvents, benchBronze))
+		register(part+"-flink", withBacklog(f, flinkEvents, benchFlink))
 	}
 	register("bridge-backlog", withBacklog(asJSON, backlogEvents, benchTenTimes))
 }

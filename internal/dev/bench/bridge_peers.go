@@ -133,7 +133,7 @@ func (p *connectPeer) toPostgres(ctx context.Context, t *Trial) error {
 // The sink appends each event's row, as bronze does, and drops the tombstones.
 func (p *connectPeer) toIceberg(ctx context.Context, t *Trial) error {
 	return p.intoIceberg(ctx, t, p.events, func(s *site.Site, arrived wait) error {
-		control, d := s.Prefix+"-control", s.Stack
+		control := s.Prefix + "-control"
 		if err := s.CreateTopic(ctx, control, 1); err != nil {
 			return err
 		}
@@ -150,18 +150,23 @@ func (p *connectPeer) toIceberg(ctx context.Context, t *Trial) error {
 			"iceberg.control.commit.interval-ms": "2000", "iceberg.control.topic": control,
 			"iceberg.kafka.auto.offset.reset": "earliest",
 		}
-		for key, value := range map[string]string{
-			"catalog-impl": "org.apache.iceberg.jdbc.JdbcCatalog", "uri": d.IcebergCatalog.JDBC(),
-			"jdbc.user": d.IcebergCatalog.User, "jdbc.password": d.IcebergCatalog.Password,
-			"warehouse": d.Env["LAKEGATE_WAREHOUSE"], "io-impl": "org.apache.iceberg.aws.s3.S3FileIO",
-			"s3.endpoint": d.S3.Endpoint, "s3.path-style-access": "true", "client.region": d.S3.Region,
-			"s3.access-key-id": d.S3.AccessKey, "s3.secret-access-key": d.S3.SecretKey,
-		} {
+		for key, value := range javaCatalog(s.Stack) {
 			config["iceberg.catalog."+key] = value
 		}
 		config["iceberg.catalog"] = "lake"
 		return p.drain(ctx, t, s.Prefix, config, arrived)
 	})
+}
+
+// javaCatalog has the properties by which Iceberg's Java library reaches the stack's lake.
+func javaCatalog(d *stack.Description) map[string]string {
+	return map[string]string{
+		"catalog-impl": "org.apache.iceberg.jdbc.JdbcCatalog", "uri": d.IcebergCatalog.JDBC(),
+		"jdbc.user": d.IcebergCatalog.User, "jdbc.password": d.IcebergCatalog.Password,
+		"warehouse": d.Env["LAKEGATE_WAREHOUSE"], "io-impl": "org.apache.iceberg.aws.s3.S3FileIO",
+		"s3.endpoint": d.S3.Endpoint, "s3.path-style-access": "true", "client.region": d.S3.Region,
+		"s3.access-key-id": d.S3.AccessKey, "s3.secret-access-key": d.S3.SecretKey,
+	}
 }
 
 // copyAndUpsert is the floor: no Kafka, no JSON, and only each live key's last row.
