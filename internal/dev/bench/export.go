@@ -67,7 +67,7 @@ func (b *exportBench) measure(ctx context.Context) (err error) {
 		return err
 	}
 	defer b.lake.Close()
-	b.silver, b.container = lake.Name{Namespace: b.site.Silver, Table: "orders_dedup"}, "bench"+strings.ReplaceAll(site.Unique(), "_", "-")
+	b.silver = lake.Name{Namespace: b.site.Silver, Table: "orders_dedup"}
 	if err := errors.Join(b.site.Configure(nil), b.createContainer(ctx)); err != nil {
 		return err
 	}
@@ -78,6 +78,7 @@ func (b *exportBench) measure(ctx context.Context) (err error) {
 }
 
 func (b *exportBench) createContainer(ctx context.Context) (err error) {
+	b.container = "bench" + strings.ReplaceAll(site.Unique(), "_", "-")
 	if b.azure, err = azblob.NewClientFromConnectionString(b.Stack.Azure.ConnectionString, nil); err != nil {
 		return err
 	}

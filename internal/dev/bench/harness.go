@@ -23,6 +23,8 @@ var (
 	benchmarks = map[string]benchmark{}
 	// sharing names the part of each benchmark that shares a fixture.
 	sharing = map[string]string{}
+	// apart holds the benchmarks that run only when they are named.
+	apart = map[string]bool{}
 )
 
 // register adds a benchmark, from an init function. Name it PART-WHAT, so that ONLY=PART picks it too.
@@ -31,6 +33,12 @@ func register(name string, b benchmark) {
 		panic("two benchmarks are called " + name)
 	}
 	benchmarks[name] = b
+}
+
+// registerApart adds a benchmark that needs too much time, disk or memory for the usual run.
+func registerApart(name string, b benchmark) {
+	register(name, b)
+	apart[name] = true
 }
 
 // registerShared adds a part's benchmarks whose fixture is too costly to make for each. b runs once, and asks
@@ -44,7 +52,7 @@ func registerShared(part string, b benchmark, whats ...string) {
 
 // Options says what to run.
 type Options struct {
-	// Only lists benchmarks, or parts, with commas between. Empty means all.
+	// Only lists benchmarks, or parts, with commas between. Empty means the usual run.
 	Only string
 	// Size scales the data. The targets are stated for 1.
 	Size float64
@@ -105,7 +113,7 @@ func Main(ctx context.Context, o Options, out io.Writer) (err error) {
 			break
 		}
 	}
-	if len(names) == len(benchmarks) {
+	if o.Only == "" {
 		whole := &Run{name: "all"}
 		whole.Figure("the whole run", time.Since(began).Minutes(), "min", Target{})
 		lines = append(lines, whole.lines...)
@@ -130,7 +138,7 @@ func (r *Run) run(ctx context.Context) (err error) {
 func choose(only string) ([]string, error) {
 	all := slices.Sorted(maps.Keys(benchmarks))
 	if only == "" {
-		return all, nil
+		return slices.DeleteFunc(all, func(name string) bool { return apart[name] }), nil
 	}
 	var chosen []string
 	for wanted := range strings.SplitSeq(only, ",") {

@@ -63,3 +63,13 @@ func TestBenchmarksThatShareAFixtureRunOnce(t *testing.T) {
 	assert.True(t, r.Wants("source-verify", "source-load"))
 	assert.False(t, r.Wants("source-verify"))
 }
+
+func TestABenchmarkApartRunsOnlyByName(t *testing.T) {
+	usual, err := choose("")
+	require.NoError(t, err)
+	assert.Contains(t, usual, "bridge-avro-tracka")
+	assert.NotContains(t, usual, "scale")
+	named, err := choose("scale")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"scale"}, named)
+}

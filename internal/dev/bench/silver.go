@@ -101,8 +101,19 @@ func (m *mergeTrials) contender() Contender {
 	return Contender{fmt.Sprintf("lakegate, into %d rows", m.rows), m.trial}
 }
 
-// trial fills bronze first, and then merges without a pause, so that no work in the background falls outside its time.
-func (m *mergeTrials) trial(ctx context.Context, t *Trial) error {
+func (m *mergeTrials) trial(ctx context.Context, t *Trial) (err error) {
+	if err := m.time(ctx, t); err != nil {
+		return err
+	}
+	if err := m.stage(ctx, m.Seq-int64(m.changes())); err != nil {
+		return err
+	}
+	t.Answer, err = m.changedRows(ctx, m.silver)
+	return err
+}
+
+// time fills bronze first, and then merges without a pause, so that no work in the background falls outside the trial.
+func (m *mergeTrials) time(ctx context.Context, t *Trial) error {
 	logs := make([]*bronze.Log, trialMerges)
 	if t.Round == 0 {
 		logs = logs[:trialMerges/6]
@@ -131,11 +142,7 @@ func (m *mergeTrials) trial(ctx context.Context, t *Trial) error {
 	if t.Round > 0 {
 		m.seconds = append(m.seconds, t.Seconds)
 	}
-	if err := m.stage(ctx, m.Seq-int64(m.changes())); err != nil {
-		return err
-	}
-	t.Answer, err = m.changedRows(ctx, m.silver)
-	return err
+	return nil
 }
 
 // mean is of all measured merges. A median would leave out the trial that holds the largest compaction.

@@ -75,6 +75,7 @@ type silverTable struct {
 	*silvertest.Chain
 	writer                 *silver.Writer
 	rows                   int
+	indexDir               string
 	bronze, silver, staged lake.Name
 	// wanted sums up the rows that the staged changes leave.
 	wanted string
@@ -88,16 +89,26 @@ func (l *silverLake) load(ctx context.Context, name string, rows int) (*silverTa
 	return t, t.build(ctx)
 }
 
-func (l *silverLake) loadBronze(ctx context.Context, name string, rows int) (t *silverTable, err error) {
-	t = &silverTable{silverLake: l, rows: rows, bronze: l.name(name), silver: l.name(name + "_dedup"), staged: l.name(name + "_changes")}
-	if t.Chain, err = silvertest.Open(ctx, l.lake, t.bronze, filepath.Join(l.run.Dir, name)); err != nil {
-		return nil, err
-	}
-	l.onClose(t.Close)
-	if t.writer, err = t.Derive(ctx, t.silver, silver.Live{}); err != nil {
+func (l *silverLake) loadBronze(ctx context.Context, name string, rows int) (*silverTable, error) {
+	t, err := l.open(ctx, name, rows)
+	if err != nil {
 		return nil, err
 	}
 	return t, t.Load(ctx, rows)
+}
+
+// open starts an empty table, which is to be loaded with so many rows.
+func (l *silverLake) open(ctx context.Context, name string, rows int) (t *silverTable, err error) {
+	t = &silverTable{
+		silverLake: l, rows: rows, indexDir: filepath.Join(l.run.Dir, name),
+		bronze: lake.Name{Namespace: l.site.Bronze, Table: name}, silver: l.name(name + "_dedup"), staged: l.name(name + "_changes"),
+	}
+	if t.Chain, err = silvertest.Open(ctx, l.lake, t.bronze, t.indexDir); err != nil {
+		return nil, err
+	}
+	l.onClose(t.Close)
+	t.writer, err = t.Derive(ctx, t.silver, silver.Live{})
+	return t, err
 }
 
 func (t *silverTable) build(ctx context.Context) error {

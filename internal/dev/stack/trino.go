@@ -85,8 +85,11 @@ func (o TrinoOptions) write(home string, port int) error {
 	return writeFiles(o.Dir, files)
 }
 
-// startTrino gives Trino the shipped catalog files, byte for byte.
-func (s *Stack) startTrino(ctx context.Context, dir string) (*Process, error) {
+// catalogPlugins are those that the shipped catalog files need.
+var catalogPlugins = []string{"iceberg", "postgresql"}
+
+// shippedCatalogs returns the shipped catalog files, byte for byte, as TrinoOptions takes them.
+func shippedCatalogs() (map[string]string, error) {
 	files := map[string]string{}
 	for _, name := range []string{"lake.properties", "tracka.properties"} {
 		text, err := ReadCheckout("catalogs/" + name)
@@ -95,10 +98,18 @@ func (s *Stack) startTrino(ctx context.Context, dir string) (*Process, error) {
 		}
 		files["etc/catalog/"+name] = text
 	}
+	return files, nil
+}
+
+func (s *Stack) startTrino(ctx context.Context, dir string) (*Process, error) {
+	files, err := shippedCatalogs()
+	if err != nil {
+		return nil, err
+	}
 	s.LakeCatalog = filepath.Join(dir, "etc/catalog/lake.properties")
 	s.TrackACatalog = filepath.Join(dir, "etc/catalog/tracka.properties")
 
-	url, p, err := s.StartTrino(ctx, TrinoOptions{Dir: dir, Files: files, Plugins: []string{"iceberg", "postgresql"}, Optimized: s.options.Optimized})
+	url, p, err := s.StartTrino(ctx, TrinoOptions{Dir: dir, Files: files, Plugins: catalogPlugins, Optimized: s.options.Optimized})
 	if err != nil {
 		return nil, err
 	}
