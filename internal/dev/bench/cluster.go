@@ -83,7 +83,7 @@ func (p *laneFixture) checkWorkers(ctx context.Context, coordinator string) erro
 	cluster.Trino = coordinator
 	workers, err := (&site.Site{Stack: &cluster}).Trino(ctx, `SELECT DISTINCT node_id
 		FROM system.runtime.tasks JOIN system.runtime.queries q USING (query_id) JOIN system.runtime.nodes USING (node_id)
-		WHERE NOT coordinator AND processed_input_positions > 0 AND q.state = 'FINISHED' AND q."user" = 'lakegate' AND query LIKE '%MERGE INTO%'`)
+		WHERE NOT coordinator AND processed_input_rows > 0 AND q.state = 'FINISHED' AND q."user" = 'lakegate' AND query LIKE '%MERGE INTO%'`)
 	if err != nil {
 		return fmt.Errorf("asking which workers merged: %w", err)
 	}

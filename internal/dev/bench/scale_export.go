@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path/filepath"
 
 	"lakegate/internal/dev/link"
 	"lakegate/internal/dev/site"
@@ -51,6 +52,11 @@ func (b *scaleBench) exportDays(ctx context.Context) error {
 		return err
 	}
 	b.run.Figure("the first export, for each row", float64(sent)/float64(c.rows), "bytes", Target{})
+	indexed, err := folderBytes(filepath.Join(b.site.Dir, "data"))
+	if err != nil {
+		return err
+	}
+	b.run.Figure("the exporter's data folder, for each row", indexed/float64(c.rows), "bytes", Target{})
 	if err := b.day(ctx, c, "once", dayHours, AtMost(2)); err != nil {
 		return err
 	}
