@@ -22,6 +22,7 @@ func TestARunningBridgeTrims(t *testing.T) {
 	stop := s.run()
 	for range 2 {
 		broker.send(broker.plain, "t", m, random.next(100))
+		s.awaitHealth()
 		s.await(func() error {
 			if log := s.bronzeLog(); log == nil || log.Horizon.Seq != int64(m.events) {
 				return fmt.Errorf("bronze has not been trimmed up to %d", m.events)
