@@ -3,6 +3,11 @@ package delta_test
 import (
 	"context"
 	"iter"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,10 +16,17 @@ import (
 	"lakegate/exporters/delta"
 )
 
-// countingStore counts the files that a caller takes from its listings.
+// countingStore counts the files that a caller takes from its listings, and the checkpoints that it reads.
 type countingStore struct {
 	delta.Store
-	listed int
+	listed, checkpoints int
+}
+
+func (s *countingStore) Read(ctx context.Context, name string) ([]byte, error) {
+	if strings.HasSuffix(name, ".checkpoint.parquet") {
+		s.checkpoints++
+	}
+	return s.Store.Read(ctx, name)
 }
 
 func (s *countingStore) ListFrom(ctx context.Context, dir, from string) iter.Seq2[delta.Object, error] {
@@ -58,4 +70,34 @@ func TestOnlyTheEndsOfTheLogAreListed(t *testing.T) {
 	_, deleted = listedBy(31 * day)
 	require.GreaterOrEqual(t, deleted, 32)
 	listedBy(0)
+}
+
+func TestACheckpointIsDownloadedOnce(t *testing.T) {
+	t.Parallel()
+	f, kept := newFixture(t, nil), filepath.Join(t.TempDir(), "new", "kept")
+	downloads := func() int {
+		store := &countingStore{Store: f.folder}
+		log, err := delta.ListLog(t.Context(), store)
+		require.NoError(t, err)
+		table, err := log.KeepingCheckpoint(kept).Load(t.Context())
+		require.NoError(t, err)
+		require.ElementsMatch(t, slices.Collect(maps.Keys(f.Files)), slices.Collect(maps.Keys(table.Files)))
+		return store.checkpoints
+	}
+	f.append(0, 1)
+	require.NoError(t, f.Checkpoint(t.Context(), time.Time{}))
+	require.Equal(t, 1, downloads())
+	f.append(1, 2)
+	require.Zero(t, downloads())
+
+	content, err := os.ReadFile(kept)
+	require.NoError(t, err)
+	content[len(content)/2]++
+	require.NoError(t, os.WriteFile(kept, content, 0o600))
+	require.Equal(t, 1, downloads(), "a damaged copy")
+
+	f = newFixture(t, nil)
+	f.append(5, 6)
+	require.NoError(t, f.Checkpoint(t.Context(), time.Time{}))
+	require.Equal(t, 1, downloads(), "another table's checkpoint of the same version")
 }

@@ -2,8 +2,10 @@ package publish
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
 
@@ -98,6 +100,9 @@ func (p *publication) readBothSides(ctx context.Context, source Source, fullChec
 		return nil, status.Stopf("%s holds events for Auto Loader, which would read a table's files too; nothing was changed. Export to another folder", p.Location)
 	}
 
+	if source.DataDir != "" {
+		log = log.KeepingCheckpoint(filepath.Join(source.DataDir, "checkpoints", fmt.Sprintf("%.16x", sha256.Sum256([]byte(p.Location)))))
+	}
 	reading, ctx := errgroup.WithContext(ctx)
 	reading.Go(func() (err error) {
 		p.target, err = log.Load(ctx)
