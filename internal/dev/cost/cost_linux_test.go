@@ -39,17 +39,17 @@ type job struct {
 }
 
 func TestCostAtTenTimesTheSize(t *testing.T) {
-	slog.SetDefault(slog.New(slog.DiscardHandler))
-	base := size{rows: 2500, commits: 6, tables: 1}
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // The log would count as bytes written.
+	base := size{rows: 2500, commits: 5, tables: 1}
 	if text, set := os.LookupEnv("LAKEGATE_TEST_COST_ROWS"); set {
 		var err error
 		base.rows, err = strconv.Atoi(text)
 		require.NoError(t, err)
 	}
-	small, large := newSite(t, t.TempDir(), base), map[dimension]*site{
-		rows:   newSite(t, t.TempDir(), size{10 * base.rows, base.commits, base.tables}),
-		age:    newSite(t, t.TempDir(), size{base.rows, 10 * base.commits, base.tables}),
-		tables: newSite(t, t.TempDir(), size{base.rows, base.commits, 10 * base.tables}),
+	small, large := newSite(t, base), map[dimension]*site{
+		rows:   newSite(t, size{10 * base.rows, base.commits, base.tables}),
+		age:    newSite(t, size{base.rows, 10 * base.commits, base.tables}),
+		tables: newSite(t, size{base.rows, base.commits, 10 * base.tables}),
 	}
 	for _, j := range jobs {
 		t.Run(j.name, func(t *testing.T) {

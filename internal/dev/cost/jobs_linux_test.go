@@ -37,7 +37,7 @@ var (
 
 // jobs run in this order, on the same sites.
 var jobs = []job{
-	{name: "start-up and idle maintenance", run: command(startUp)},
+	{name: "start-up and idle maintenance", before: command(startUp), run: command(startUp)},
 	{name: "ingest, with compaction and expiry", run: command(func(s *site, b *bridge.Bridge) {
 		for range 4 {
 			s.change(b)

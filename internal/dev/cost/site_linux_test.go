@@ -40,7 +40,8 @@ type site struct {
 	events int
 }
 
-func newSite(t *testing.T, dir string, of size) *site {
+func newSite(t *testing.T, of size) *site {
+	dir := t.TempDir()
 	cfg, err := config.Parse(filepath.Join(dir, config.DefaultFile), []byte("retention: {snapshots: 4}\ngroups: {books: {tables: [ledger]}}"))
 	require.NoError(t, err)
 	s := &site{T: t, size: of, dir: dir, config: cfg, random: rand.New(rand.NewPCG(1, 2))}
