@@ -9,14 +9,12 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	"github.com/apache/iceberg-go/table"
 	"github.com/cespare/xxhash/v2"
 
 	"lakegate/bridge/bronze"
 	"lakegate/bridge/bronze/columnar"
 	"lakegate/bridge/change"
 	"lakegate/bridge/silver/keyindex"
-	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/snapshot"
 )
 
@@ -100,20 +98,38 @@ func (w *Writer) recoverIndex(ctx context.Context, log *bronze.Log) error {
 	return nil
 }
 
-// checkRows counts the table's rows, unless every snapshot that it has is lakegate's: each checkpoint then follows from the
-// one before. A rewrite only passes its checkpoint on, so rewrites alone show nothing.
+// checkRows reads the table's deletes only if their counts don't add up.
 func (w *Writer) checkRows(ctx context.Context) error {
-	metadata := w.table.View().State.Metadata
-	snapshots := slices.Collect(commit.Ancestry(metadata, metadata.CurrentSnapshot()))
-	if !slices.ContainsFunc(snapshots, func(s *table.Snapshot) bool { return !commit.Ours(s) }) &&
-		slices.ContainsFunc(snapshots, func(s *table.Snapshot) bool { return !commit.Rewrites(s) }) {
-		return nil
+	if rows, known, err := countedRows(ctx, w.table.View()); err != nil || known && rows == w.stored.Rows {
+		return err
 	}
 	rows, err := w.table.View().LiveRows(ctx)
 	if err == nil && rows != w.stored.Rows {
 		return fmt.Errorf("%w: it has %d and not %d", errDiverged, rows, w.stored.Rows)
 	}
 	return err
+}
+
+// countedRows is LiveRows if no row is deleted twice, which lakegate never does. It can't tell with equality deletes.
+func countedRows(ctx context.Context, view *snapshot.View) (rows int64, known bool, err error) {
+	for _, file := range view.Files {
+		rows += file.Rows
+	}
+	for _, deletes := range view.DeleteFiles {
+		if !deletes.HoldsPositions() {
+			return 0, false, nil
+		}
+		targets, err := view.Targets(ctx, deletes)
+		if err != nil {
+			return 0, false, err
+		}
+		for _, file := range view.Files {
+			if count := targets[file.Path]; count > 0 && deletes.AppliesTo(file) {
+				rows -= count
+			}
+		}
+	}
+	return rows, true, nil
 }
 
 // usableIndexCheckpoint returns the index's checkpoint, if the index belongs to this table and isn't ahead of it.

@@ -24,8 +24,11 @@ const (
 // A job may cost flat times as much on a site of ten times the size, or linear times if all of that is its work.
 const flat, linear = 1.5, 11
 
-// noise allows for a compaction that falls into one site's run and not the other's.
-var noise = laketest.Cost{Requests: 6, Read: 24 << 10, Written: 8 << 10, Listed: 10}
+// A compaction of a whole small table may fall into one site's run and not the other's. Local jobs make none.
+var (
+	compaction = laketest.Cost{Requests: 15, Read: 96 << 10, Written: 96 << 10, Listed: 20}
+	localNoise = laketest.Cost{Requests: 15, Read: 8 << 10, Written: 16 << 10}
+)
 
 // job is a command, or one round of background work.
 type job struct {
@@ -53,7 +56,10 @@ func TestCostAtTenTimesTheSize(t *testing.T) {
 	}
 	for _, j := range jobs {
 		t.Run(j.name, func(t *testing.T) {
-			allowed := j.cost(t, small)
+			allowed, noise := j.cost(t, small), compaction
+			if j.local {
+				noise = localNoise
+			}
 			t.Logf("small:  %v", allowed)
 			require.Positive(t, allowed.Read, "nothing was counted")
 			for _, grown := range []dimension{rows, age, tables} {

@@ -77,10 +77,11 @@ var jobs = []job{
 	{name: "cut create --at", follows: everyEvent, run: command(func(s *site, b *bridge.Bridge) {
 		namedCut(s, b, "then", began.Add(time.Duration(s.rows+2)*time.Millisecond))
 	})},
+	{name: "trim", follows: everyRow, before: func(s *site) { s.withBridge(s.trim); s.withBridge(s.change) }, run: func(s *site) { s.withBridge(s.trim) }},
 	{name: "dump", follows: everyRow, run: command(func(s *site, b *bridge.Bridge) {
 		require.NoError(s, dump.Layer(s.Context(), b, table, progress.Silver, dump.NewWriter(io.Discard)))
 	})},
-	{name: "reset", follows: everyEvent, run: command(func(s *site, b *bridge.Bridge) {
+	{name: "reset after a trim", follows: everyRow, run: command(func(s *site, b *bridge.Bridge) {
 		_, err := admin.Reset(s.Context(), b, table)
 		require.NoError(s, err)
 	})},
@@ -152,10 +153,18 @@ func stepCut(s *site) {
 	group := s.config.Bridge.Groups["books"]
 	group.Tables = []string{table}
 	s.config.Bridge.Groups["books"] = group
-	s.withLake(func(opened *lake.Lake) { cuttest.Step(s, opened, "books", []lake.Name{s.config.Bridge.SilverName(table)}) })
+	s.withLake(func(opened *lake.Lake) {
+		cuttest.Step(s, opened, "books", []lake.Name{s.config.Bridge.SilverName(table)})
+	})
 }
 
 func namedCut(s *site, b *bridge.Bridge, name string, at time.Time) {
 	_, err := asof.Create(s.Context(), b, asof.Request{Group: "books", Name: name, At: at})
 	require.NoError(s, err)
+}
+
+func (s *site) trim(b *bridge.Bridge) {
+	result, err := admin.Trim(s.Context(), b, table, time.Nanosecond)
+	require.NoError(s, err)
+	require.Positive(s, result.Events)
 }
