@@ -19,6 +19,7 @@ import (
 	"lakegate/bridge/runner/pump"
 	"lakegate/exporters/publish"
 	"lakegate/exporters/share"
+	"lakegate/internal/app/backup"
 	"lakegate/internal/app/doctor"
 	"lakegate/internal/app/dump"
 	"lakegate/internal/app/monitor/lag"
@@ -44,7 +45,10 @@ var jobs = []job{
 		}
 	})},
 	{name: "orphan removal", before: func(s *site) { removeOrphans(s, 1); removeOrphans(s, 2) }, run: func(s *site) { removeOrphans(s, 3) }},
-	{name: "export", local: true, before: func(s *site) { export(s); s.withBridge(s.change) }, run: export},
+	{name: "export", before: func(s *site) { export(s); s.withBridge(s.change) }, run: func(s *site) {
+		require.Less(s, export(s).BytesSent, int64(8<<10))
+	}},
+	{name: "backup", follows: everyTable, before: func(s *site) { backUp(s); s.withBridge(s.change) }, run: backUp},
 	// A recipient gets plain Parquet, so a file that loses a row is built again. This table is one file.
 	{name: "share refresh", local: true, follows: everyRow, before: func(s *site) { refreshShare(s); s.withBridge(s.change) }, run: refreshShare},
 	{name: "lag", local: true, follows: everyTable, run: func(s *site) {
@@ -113,13 +117,24 @@ func removeOrphans(s *site, daysLater time.Duration) {
 	})
 }
 
-func export(s *site) {
+func export(s *site) (result publish.Result) {
 	exporter, err := publish.New(publish.Config{Tables: []string{table}, To: "file://" + filepath.Join(s.dir, "copy")})
 	require.NoError(s, err)
 	s.withLake(func(opened *lake.Lake) {
-		result, err := exporter.Export(s.Context(), s.config.ExportSource(opened), table)
+		result, err = exporter.Export(s.Context(), s.config.ExportSource(opened), table)
 		require.NoError(s, err)
 		require.True(s, result.Committed)
+	})
+	return result
+}
+
+func backUp(s *site) {
+	repository, err := backup.Open(filepath.Join(s.dir, "backups"), "")
+	require.NoError(s, err)
+	repository.Store = s.meter.Wrap(&lake.Lake{Store: repository.Store}).Store
+	s.withLake(func(opened *lake.Lake) {
+		_, err := backup.Create(s.Context(), backup.Site{Config: s.config, Lake: opened}, repository, backup.DefaultKeep)
+		require.NoError(s, err)
 	})
 }
 
