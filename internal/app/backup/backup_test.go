@@ -143,6 +143,30 @@ func TestNoLayerIsAheadOfBronzeAndNoBadRecordIsLost(t *testing.T) {
 	assert.Len(t, p.rows("bronze.parts__quarantine"), events, "each commit had one event and one bad record")
 }
 
+func TestATrimMeanwhileCostsHistoryNoVersion(t *testing.T) {
+	p := newPlant(t)
+	p.change("parts", 1, 2)
+	var once sync.Once
+	p.backupDuring(func(name lake.Name) {
+		if name.Namespace != "bronze" {
+			return
+		}
+		once.Do(func() {
+			p.change("parts", 1, 1, -2)
+			p.withBridge(func(b *bridge.Bridge) {
+				_, err := admin.Trim(t.Context(), b, "parts", time.Nanosecond)
+				require.NoError(t, err)
+			})
+		})
+	})
+	p.destroy()
+	p.restore()
+	require.Len(t, p.rows("bronze.parts"), 2, "it was trimmed")
+	p.change("parts", 3)
+	p.requireSource("parts")
+	assert.Len(t, p.rows("silver.parts_history"), 5)
+}
+
 func TestATableThatIsRenamedMeanwhileIsKept(t *testing.T) {
 	p := newPlant(t)
 	p.change("parts", 1)
