@@ -72,7 +72,7 @@ func TestAStaleIndexGivesNoWrongRow(t *testing.T) {
 	p.backup()
 	back := p.remember("parts")
 	p.changes += 100
-	p.change("parts", -1, 2)
+	p.change("parts", 1, 2) // to that index, any later change of these keys is a replay
 	index, stale := filepath.Join(p.config.DataDir, "index"), filepath.Join(t.TempDir(), "index")
 	require.NoError(t, os.Rename(index, stale))
 
