@@ -36,7 +36,13 @@ func (c *Config) OwnKey(names ...string) string {
 // The key is that of its own entry, or empty.
 func (c *Config) EntryOf(topic string, source change.Origin) (key string, entry TableConfig) {
 	key = c.OwnKey(topic, source.String(), source.Table)
-	return key, c.Combined(cmp.Or(key, source.Table), c.own(key))
+	// A key that is a topic needn't show the table's name, which the patterns go by.
+	entry = c.own(key)
+	given := entry.Name
+	entry.Name = cmp.Or(given, source.Table)
+	entry = c.Combined(cmp.Or(key, source.Table), entry)
+	entry.Name = given
+	return key, entry
 }
 
 // EntryNamed is EntryOf for the table that has the given name in our layers.

@@ -85,3 +85,9 @@ func TestAMistypedKeyDoesNotEndAnExclusion(t *testing.T) {
 		require.NoError(t, configOf(t, meant).CheckExclusions(before, followed), meant)
 	}
 }
+
+func TestAPatternAppliesToATableWhoseEntryNamesAnotherTopic(t *testing.T) {
+	config := configOf(t, `tables: {"emp$*": {exclude: [salary]}, erp.ifs.EMP_PAY: {exclude: [pin]}}`)
+	_, entry := config.EntryOf("erp.ifs.EMP_PAY", change.Origin{Schema: "ifs", Table: "EMP$PAY"})
+	require.Equal(t, bridge.TableConfig{Exclude: []string{"pin", "salary"}}, entry)
+}
