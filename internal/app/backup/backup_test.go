@@ -39,7 +39,9 @@ func TestOnlyWhatChangedIsCopiedAndOldBackupsGo(t *testing.T) {
 	assert.Zero(t, idle.CopiedFiles)
 	assert.Equal(t, first.Bytes, idle.Bytes)
 	for _, call := range faults.Calls() {
-		assert.Equal(t, "load", call.Kind, "an idle table costs no request for its files")
+		if !strings.HasSuffix(call.Path, "/lakegate-restore.json") {
+			assert.Equal(t, "load", call.Kind, "an idle table costs no request for its files")
+		}
 	}
 
 	p.change("sites", 2)
@@ -325,4 +327,23 @@ func TestBackupsThatWouldDoHarmAreRefused(t *testing.T) {
 	require.ErrorIs(t, err, formatversion.ErrNewer)
 	_, err = p.tryRestore(nil, first.ID, true)
 	require.ErrorIs(t, err, formatversion.ErrNewer)
+}
+
+func TestADroppedBronzePushesOutNoBackup(t *testing.T) {
+	p := newPlant(t)
+	p.change("parts", 1)
+	good := p.backup()
+	require.NoError(t, p.lake().Catalog.Drop(t.Context(), p.config.Bridge.BronzeName("parts")))
+	for range 2 {
+		_, err := p.tryBackup(nil, 1)
+		require.ErrorIs(t, err, bronze.ErrEdited)
+		require.ErrorContains(t, err, good.ID)
+	}
+	_, err := p.tryRestore(nil, good.ID, true)
+	require.NoError(t, err)
+	p.change("parts", 2)
+	p.requireSource("parts")
+	last, err := p.tryBackup(nil, 1)
+	require.NoError(t, err)
+	assert.Len(t, last.Removed, 3)
 }

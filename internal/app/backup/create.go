@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"lakegate/bridge/bronze"
 	"lakegate/internal/iceberg/lake"
 )
 
@@ -70,6 +69,8 @@ func (s Site) checkDestination(r *Repository) error {
 type creation struct {
 	Site
 	repository *Repository
+	// earlier are the repository's backups, oldest first.
+	earlier []*Manifest
 	// previous is empty for the first backup.
 	previous, manifest *Manifest
 	copied             tally
@@ -78,7 +79,7 @@ type creation struct {
 }
 
 func (c *creation) run(ctx context.Context, earlier []*Manifest, damaged []string) (err error) {
-	c.previous = &Manifest{Only: c.Only}
+	c.earlier, c.previous = earlier, &Manifest{Only: c.Only}
 	if len(earlier) > 0 {
 		c.previous = earlier[len(earlier)-1]
 	}
@@ -129,30 +130,6 @@ func (c *creation) copyLake(ctx context.Context, opened *lake.Lake) (err error) 
 	return c.findEdits(ctx, opened)
 }
 
-// findEdits checks each bronze but those that the previous backup found sound in the same state.
-func (c *creation) findEdits(ctx context.Context, opened *lake.Lake) error {
-	sound := map[Table]bool{}
-	for _, t := range c.previous.Tables {
-		sound[t] = true
-	}
-	for i, t := range c.manifest.Tables {
-		if sound[t] || !(pinner{config: &c.Config.Bridge}).isLog(t.name()) {
-			continue
-		}
-		w, err := bronze.Open(ctx, opened, t.name())
-		if err == nil {
-			err = w.Check(ctx)
-			w.Close()
-		}
-		if errors.Is(err, lake.ErrUnavailable) || ctx.Err() != nil {
-			return cmp.Or(err, ctx.Err())
-		} else if err != nil {
-			c.manifest.Tables[i].Edited, c.edits = true, append(c.edits, err)
-		}
-	}
-	return nil
-}
-
 func (c *creation) copyRound(ctx context.Context, opened *lake.Lake) error {
 	c.manifest.Time = time.Now().UTC()
 	tables, err := pinner{opened.Catalog, &c.Config.Bridge}.pinAll(ctx)
@@ -162,6 +139,10 @@ func (c *creation) copyRound(ctx context.Context, opened *lake.Lake) error {
 	if err := c.checkSameLake(tables); err != nil {
 		return err
 	}
+	if err := c.checkNoRestore(ctx, opened.Store); err != nil {
+		return err
+	}
+	c.edits = c.droppedLogs(tables)
 	c.manifest.Tables = make([]Table, len(tables))
 	return inParallel(ctx, parallelTables, tables, func(ctx context.Context, i int, t *pinned) (err error) {
 		if c.manifest.Tables[i], err = c.repository.copyTable(ctx, opened.Store, t, &c.copied); err != nil {
@@ -170,18 +151,6 @@ func (c *creation) copyRound(ctx context.Context, opened *lake.Lake) error {
 		tables[i] = nil
 		return nil
 	})
-}
-
-// checkSameLake keeps a scheduled backup of an empty or new lake from pushing out those of the one that was lost.
-func (c *creation) checkSameLake(tables []*pinned) error {
-	known := map[string]bool{}
-	for _, t := range c.previous.Tables {
-		known[t.UUID] = true
-	}
-	if len(known) == 0 || slices.ContainsFunc(tables, func(t *pinned) bool { return known[t.Metadata.TableUUID().String()] }) {
-		return nil
-	}
-	return fmt.Errorf("the backups in %s are of another lake: this one has none of their tables. Restore one of them, or choose another folder", c.repository)
 }
 
 func (c *creation) notes(damaged []string) (notes []string) {

@@ -109,16 +109,19 @@ func (s Site) restoreGateway(ctx context.Context, r *Repository, files []File, w
 	for _, f := range files {
 		location, err := s.gatewayFile(f.Path)
 		if err != nil {
-			return nil, err
+			return notes, err
 		}
 		if info, err := os.Stat(location); err == nil {
 			if f.Path == tokensName || info.Size() < f.Size {
 				notes = append(notes, fmt.Sprintf("%s exists, and was left as it is. The backup's is %s.", location, r.gatewayPath(f)))
 			}
+			if f.Path == tokensName {
+				notes = append(notes, "If an earlier restore put it there, a token that was revoked after the backup works again: check lakegate token list.")
+			}
 			continue
 		}
 		if err := r.download(ctx, f, location); err != nil {
-			return nil, fmt.Errorf("restoring %s: %w", location, err)
+			return notes, fmt.Errorf("restoring %s: %w", location, err)
 		}
 		written.add(f)
 		if f.Path == tokensName {

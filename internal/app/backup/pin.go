@@ -40,6 +40,21 @@ type pinned struct {
 	omitted []string
 }
 
+// position is what the checkpoints of bronze, silver and history say of where they are.
+type position struct {
+	// Bronze is the UUID of the table that a silver or history is made of.
+	Bronze  string
+	Seq     int64
+	Horizon struct{ Seq int64 }
+}
+
+// position is not ok for a table without such a checkpoint.
+func (t *pinned) position() (at position, ok bool) {
+	text, _ := commit.CheckpointAt(t.Metadata, t.Metadata.CurrentSnapshot())
+	err := json.Unmarshal([]byte(text), &at)
+	return at, err == nil
+}
+
 // pinner reads the catalog while it changes. No lock is needed, since a layer only ever follows the one before it: whatever
 // is read later is not behind.
 type pinner struct {
@@ -69,13 +84,8 @@ func (p pinner) pinAll(ctx context.Context) ([]*pinned, error) {
 func (p pinner) behindHorizon(all []*pinned) map[lake.Name]int64 {
 	horizons, behind := map[string]int64{}, map[lake.Name]int64{}
 	for _, t := range all {
-		var checkpoint struct {
-			Bronze  string
-			Seq     int64
-			Horizon struct{ Seq int64 }
-		}
-		text, _ := commit.CheckpointAt(t.Metadata, t.Metadata.CurrentSnapshot())
-		if json.Unmarshal([]byte(text), &checkpoint) != nil {
+		checkpoint, ok := t.position()
+		if !ok {
 			continue
 		}
 		horizons[t.Metadata.TableUUID().String()] = checkpoint.Horizon.Seq

@@ -17,6 +17,7 @@ import (
 	"lakegate/bridge/datadir"
 	"lakegate/internal/formatversion"
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/textfmt"
 )
 
 // Restore brings a backup back. With replace, the lake's present tables give way to it. A restore that was interrupted
@@ -50,6 +51,9 @@ func Restore(ctx context.Context, site Site, r *Repository, m *Manifest, replace
 		err = restoreTokens()
 	}
 	if err != nil {
+		for _, note := range s.notes {
+			slog.Warn("the restore is unfinished", "note", note)
+		}
 		return nil, err
 	}
 	report := newReport(r, m, &s.written)
@@ -71,6 +75,8 @@ type restoration struct {
 	marker  marker
 	written tally
 	notes   []string
+	// later names lakegate's tables that were made after the backup.
+	later []string
 }
 
 // marker is stored beside the tables while a restore is unfinished.
@@ -79,10 +85,13 @@ type marker struct {
 	Backup string `json:"backup"`
 	// Restore is the tables' lake.RestoredProperty.
 	Restore string `json:"restore"`
+	// Registering is set from the first change of the catalog on.
+	Registering bool `json:"registering,omitempty"`
 }
 
-func (s *restoration) markerPath() string {
-	return strings.TrimSuffix(s.manifest.Tables[0].Location, "/") + "/lakegate-restore.json"
+// markerPath is for a backup that has tables.
+func (m *Manifest) markerPath() string {
+	return strings.TrimSuffix(m.Tables[0].Location, "/") + "/lakegate-restore.json"
 }
 
 // run changes the catalog only once every file is in place and has passed its check.
@@ -108,7 +117,7 @@ func (s *restoration) run(ctx context.Context, opened *lake.Lake, restoreTokens 
 	if err := s.reconcile(ctx); err != nil {
 		return err
 	}
-	return opened.Store.Remove(ctx, s.markerPath())
+	return opened.Store.Remove(ctx, s.manifest.markerPath())
 }
 
 // restoreTables keeps a bridge from starting meanwhile.
@@ -133,6 +142,13 @@ func (s *restoration) restoreTables(ctx context.Context, lacking []Table, inTheW
 	if err := forgetProgress(s.Config.DataDir); err != nil {
 		return err
 	}
+	s.marker.Registering = true
+	if err := s.writeMarker(ctx); err != nil {
+		return err
+	}
+	if len(s.later) > 0 {
+		s.notef("These tables are newer than the backup, and were taken out of the catalog: %s. Their files stay.", textfmt.Some(s.later))
+	}
 	for _, name := range inTheWay {
 		if err := s.lake.Catalog.Drop(ctx, name); err != nil && !errors.Is(err, lake.ErrNoTable) {
 			return fmt.Errorf("taking %s out of the catalog: %w", name, err)
@@ -146,21 +162,22 @@ func (s *restoration) restoreTables(ctx context.Context, lacking []Table, inTheW
 	return nil
 }
 
-// readMarker reports whether an earlier restore was interrupted. One of the same backup is continued.
+// readMarker reports whether an earlier restore was interrupted. One of the same backup is continued, but not with replace:
+// the tables that it brought back may have moved on since.
 func (s *restoration) readMarker(ctx context.Context) (resumed bool, err error) {
-	text, err := lake.ReadFile(ctx, s.lake.Store, s.markerPath())
+	text, err := lake.ReadFile(ctx, s.lake.Store, s.manifest.markerPath())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, fmt.Errorf("%w.\nIceberg's paths are absolute, so the tables go back to where they were: check that the lake's store has the bucket %s, and that it may write there",
-			err, bucketOf(s.markerPath()))
+			err, bucketOf(s.manifest.markerPath()))
 	}
 	resumed = err == nil
 	if json.Unmarshal(text, &s.marker) == nil {
-		if err := formatversion.Check(s.markerPath(), s.marker.Format, format); err != nil {
+		if err := formatversion.Check(s.manifest.markerPath(), s.marker.Format, format); err != nil {
 			return false, err
 		}
 	}
-	if s.marker.Backup != s.manifest.ID {
-		s.marker = marker{format, s.manifest.ID, s.manifest.ID + "-" + rand.Text()[:8]}
+	if s.marker.Backup != s.manifest.ID || s.replace {
+		s.marker = marker{format, s.manifest.ID, s.manifest.ID + "-" + rand.Text()[:8], s.marker.Registering}
 	}
 	return resumed, nil
 }
@@ -170,7 +187,7 @@ func (s *restoration) writeMarker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return lake.WriteFile(ctx, s.lake.Store, s.markerPath(), text)
+	return lake.WriteFile(ctx, s.lake.Store, s.manifest.markerPath(), text)
 }
 
 // restoreFiles puts a table's files in place, and returns the state to register.

@@ -213,3 +213,39 @@ func TestADamagedBackupIsNotRestored(t *testing.T) {
 	assert.EqualValues(t, 1, p.backup().CopiedFiles)
 	require.NoError(t, p.repository.Check(t.Context(), m))
 }
+
+func TestWhatFollowsAHalfRestore(t *testing.T) {
+	p := newPlant(t)
+	p.change("parts", 1, 2)
+	_, err := p.config.Gateway.Tokens(p.config.DataDir).Create(access.Token{Name: "finance", Grant: access.Grant{User: "finance"}})
+	require.NoError(t, err)
+	p.backup()
+	want := p.everyRow()
+	p.destroy()
+	opened := p.lake()
+	opened.Catalog = &failingCatalog{opened.Catalog, 1}
+	_, err = p.tryRestore(opened, "", false)
+	require.ErrorIs(t, err, laketest.ErrInjected)
+
+	_, err = p.tryBackup(nil, 1)
+	require.ErrorContains(t, err, "is unfinished")
+	p.change("parts", 3)
+	report, err := p.tryRestore(nil, "", true)
+	require.NoError(t, err)
+	assert.Equal(t, want, p.everyRow(), "a table that had come back is taken back too")
+	assert.Contains(t, strings.Join(report.Notes, "\n"), "revoked", "the first attempt brought the tokens back")
+	p.backup()
+}
+
+func TestNoSilverStaysAheadOfABackupThatHasNone(t *testing.T) {
+	p := newPlant(t)
+	p.change("sites", 1)
+	require.NoError(t, p.lake().Catalog.Drop(t.Context(), p.config.Bridge.SilverName("sites")))
+	p.backup()
+	want := p.everyRow()
+	p.change("sites", 2)
+	require.Contains(t, p.everyRow(), "silver.sites_dedup")
+	_, err := p.tryRestore(nil, "", true)
+	require.NoError(t, err)
+	assert.Equal(t, want, p.everyRow())
+}

@@ -62,7 +62,9 @@ func (s *restoration) survey(ctx context.Context, resumed bool) (lacking []Table
 	for _, t := range s.manifest.Tables {
 		wanted[t.name()], namespaces[t.Namespace] = true, true
 	}
-	var later []string
+	if c := &s.Config.Bridge; namespaces[c.BronzeName("").Namespace] {
+		namespaces[c.SilverName("").Namespace] = true // the backup may be from before the first silver
+	}
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
 		names, err := s.lake.Catalog.Tables(ctx, namespace)
 		if err != nil {
@@ -79,14 +81,12 @@ func (s *restoration) survey(ctx context.Context, resumed bool) (lacking []Table
 			case err != nil:
 				s.notef("%s is not in the backup, and can't be read (%v). If it was lakegate's, take it out of the catalog.", name, err)
 			case commit.Owns(state.Metadata):
-				inTheWay, later = append(inTheWay, name), append(later, name.String())
+				inTheWay, s.later = append(inTheWay, name), append(s.later, name.String())
 			}
 		}
 	}
 	lacking = slices.DeleteFunc(slices.Clone(s.manifest.Tables), func(t Table) bool { return !wanted[t.name()] })
 	switch {
-	case s.replace && len(later) > 0:
-		s.notef("These tables are newer than the backup, and were taken out of the catalog: %s. Their files stay.", textfmt.Some(later))
 	case s.replace:
 	case len(inTheWay) > 0:
 		return nil, nil, fmt.Errorf("the catalog already has %s, among them %s. Nothing was changed. To give up what they hold now, add --replace",
