@@ -18,7 +18,7 @@ type layout struct {
 
 // Check reports what Open would refuse in the config. It does no I/O.
 func (o Options) Check() error {
-	_, err := newLayout(o, nil)
+	_, err := newLayout(o, nil, layout{})
 	return err
 }
 
@@ -30,8 +30,9 @@ func (o Options) patterns() (patterns []string) {
 	return slices.DeleteFunc(slices.Compact(patterns), func(entry string) bool { return !pattern.Is(entry) })
 }
 
-// newLayout takes a pattern's tables from those that are known to exist.
-func newLayout(o Options, known []string) (layout, error) {
+// newLayout takes a pattern's tables from those that are known to exist, and from those that the same share has in a layout
+// that stays in force until the lake has been asked.
+func newLayout(o Options, known []string, meanwhile layout) (layout, error) {
 	l := layout{tables: map[string]*table{}}
 	if err := o.Shares.Validate(o.Retention); err != nil {
 		return l, err
@@ -45,7 +46,14 @@ func newLayout(o Options, known []string) (layout, error) {
 				return l, fmt.Errorf("share %s: %w", name, err)
 			}
 		}
-		for _, found := range known {
+		candidates := slices.Clone(known)
+		if was := meanwhile.share(name); was != nil {
+			for _, t := range was.tables {
+				candidates = append(candidates, t.written)
+			}
+		}
+		slices.Sort(candidates)
+		for _, found := range slices.Compact(candidates) {
 			if slices.ContainsFunc(added.Tables, func(entry string) bool { return pattern.Is(entry) && pattern.MatchTable(entry, found) }) {
 				_ = l.add(added, found, o) // a pattern passes over a table that the share has already, or can't have
 			}

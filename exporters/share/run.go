@@ -30,14 +30,16 @@ func (s *Server) Run(ctx context.Context) {
 	}()
 	for ctx.Err() == nil {
 		o, replaced := s.options.Watch()
-		s.apply(ctx, o) // what the config no longer shares goes before the lake is asked
+		// What the config no longer shares goes before the lake is asked. A table whose name has given way to a pattern stays.
+		s.apply(ctx, o, s.layout)
 		pause := matchEvery
 		if patterns := o.patterns(); len(patterns) > 0 {
-			if err := s.match(ctx, o, patterns); err != nil && ctx.Err() == nil {
+			if err := s.match(ctx, o, patterns); err == nil {
+				s.apply(ctx, o, layout{})
+			} else if ctx.Err() == nil {
 				slog.Warn("share: looking for the tables that the patterns match failed", "error", err)
 				pause = outageRetry
 			}
-			s.apply(ctx, o)
 		}
 		s.noteMatched()
 		for _, share := range s.shares {
@@ -78,8 +80,8 @@ func (s *Server) match(ctx context.Context, o Options, patterns []string) error 
 }
 
 // apply changes to the layout of some options, and starts the followers that it lacks.
-func (s *Server) apply(ctx context.Context, o Options) {
-	next, err := newLayout(o, s.folder.Matched)
+func (s *Server) apply(ctx context.Context, o Options, meanwhile layout) {
+	next, err := newLayout(o, s.folder.Matched, meanwhile)
 	if err == nil {
 		next.adopt(s.layout)
 		err = s.change(next)

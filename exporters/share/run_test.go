@@ -3,6 +3,7 @@ package share
 import (
 	"context"
 	"net/http"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -27,7 +28,7 @@ func (w *fixture) reload() {
 	o := w.options()
 	o.Match = matchShortNames
 	require.NoError(w.t, w.server.match(w.t.Context(), o, o.patterns()))
-	next, err := newLayout(o, w.server.folder.Matched)
+	next, err := newLayout(o, w.server.folder.Matched, layout{})
 	require.NoError(w.t, err)
 	next.adopt(w.server.layout)
 	require.NoError(w.t, w.server.change(next))
@@ -90,4 +91,25 @@ func TestATokenStaysOnItsCutWhenTheGroupGainsATable(t *testing.T) {
 	w.reload()
 	require.NotSame(t, before, w.orders())
 	require.Equal(t, held, w.sees(1, stock, ""))
+}
+
+func TestATableKeepsItsURLsWhenAPatternReplacesItsName(t *testing.T) {
+	w := newFixture(t)
+	laketest.Append(t, w.table, laketest.Parts(0, 3))
+	w.advance()
+	first, answer := w.shared(), w.query("")
+	first.cancel, first.following = func() {}, new(sync.WaitGroup) // The test is its follower.
+
+	w.shares = Config{"erp": {Tables: []string{"par*"}}, "hr": {Tables: []string{"*"}}}
+	o := w.options()
+	ctx, cancel := context.WithCancel(t.Context())
+	o.Match = func(context.Context, *lake.Lake, string) ([]string, error) {
+		cancel()
+		return nil, lake.ErrUnavailable
+	}
+	w.server.Use(o)
+	w.server.Run(ctx)
+	require.Equal(t, []string{"erp.test.parts"}, w.server.Tables())
+	require.Same(t, first, w.shared())
+	require.Equal(t, jsonOf(laketest.Parts(0, 3)), w.rows(answer))
 }

@@ -94,7 +94,7 @@ func Open(o Options) (*Server, error) {
 	if s.folder, err = openFolder(o.Dir); err != nil {
 		return nil, err
 	}
-	first, err := newLayout(o, s.folder.Matched)
+	first, err := newLayout(o, s.folder.Matched, layout{})
 	if err == nil {
 		err = s.change(first)
 	}
