@@ -16,10 +16,13 @@ type KeptFile struct {
 	Dead *roaring64.Bitmap
 	// Loose are the rows whose source file has gone, or was never named. Each has either moved or died.
 	Loose *roaring64.Bitmap
-	// Outdated is set if the file isn't in the table's sort order. Its rows are then sent again when the source rewrites them.
+	// Outdated is set if the file is unordered, or is older than the drop or exclusion of a column. Its rows are then sent again
+	// when the source rewrites them, even those that had no value in that column.
 	Outdated bool
 
-	sources []*Source
+	// unordered is set if the table has a sort order, and the file isn't in it.
+	unordered bool
+	sources   []*Source
 }
 
 // match works out which rows of a file are dead or loose. It returns nil if the file can't be made to show its sources.

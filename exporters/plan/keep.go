@@ -36,14 +36,17 @@ func (p *Plan) choose(files []*KeptFile, sending bool) (kept, replaced []*KeptFi
 	return slices.DeleteFunc(kept, func(file *KeptFile) bool { return merged[file] }), replaced
 }
 
-// worthKeeping gives up a file that is mostly dead once what lives in it is cheap to send again. Where rows are followed, the
-// source's own rewrites replace no file, so one that is three quarters dead goes whatever its size.
 func (p *Plan) worthKeeping(file *KeptFile) bool {
-	live := file.liveRows()
 	if !p.Vectors {
-		return live == file.Rows && file.Add.Vector == nil
+		return file.liveRows() == file.Rows && file.Add.Vector == nil
 	}
-	return 2*live >= file.Rows || file.liveBytes() >= p.SmallFile && (p.Moves == nil || 4*live >= file.Rows)
+	return !p.tooDead(file.Rows, file.liveRows(), file.liveBytes())
+}
+
+// tooDead gives up a file that is mostly dead once what lives in it is cheap to send again. Where rows are followed, the
+// source's own rewrites replace no file, so one that is three quarters dead goes whatever its size.
+func (p *Plan) tooDead(rows, live, liveBytes int64) bool {
+	return 2*live < rows && liveBytes < p.SmallFile || p.Moves != nil && 4*live < rows
 }
 
 // run is files that are merged together or not at all: those of one sort, or in an unsorted table a single small file.
@@ -77,9 +80,9 @@ func (p *Plan) smallRuns(kept []*KeptFile) (runs []run) {
 		id := file.Add.Tags[runTag]
 		number, known := numbers[id]
 		switch {
-		case !p.sorts() && (p.Order == "" || file.Outdated) && file.liveBytes() < p.SmallFile:
+		case !p.sorts() && (p.Order == "" || file.unordered) && file.liveBytes() < p.SmallFile:
 			runs = append(runs, run{file})
-		case !p.sorts() || file.Outdated || id == "":
+		case !p.sorts() || file.unordered || id == "":
 		case known:
 			runs[number] = append(runs[number], file)
 		default:

@@ -24,13 +24,17 @@ func (p *Plan) pack(parts []*Part) {
 	// overlapping runs as the source has.
 	bulk := 2*newPool(0, parts).bytes >= p.tableBytes
 	for _, part := range parts {
+		// With its deleted rows, such a file would be given up again by every export.
+		tooDead := p.tooDead(part.Rows, part.LiveRows(), part.liveBytes())
 		switch whole := part.rows() == part.LiveRows(); {
 		case !whole || p.sorts() && (!bulk || !p.standsAlone(part.Source)):
 			pooled = append(pooled, part)
 		case !p.standsAlone(part.Source):
 			small = append(small, part.Source)
+		case tooDead && p.Moves != nil:
+			pooled = append(pooled, part)
 		default:
-			large = append(large, NewFile{Sources: []*Source{part.Source}, Whole: p.Vectors || part.Deleted.IsEmpty()})
+			large = append(large, NewFile{Sources: []*Source{part.Source}, Whole: p.Vectors && !tooDead || part.Deleted.IsEmpty()})
 		}
 	}
 	for _, group := range smallfiles.Group(small, (*Source).liveBytes, smallfiles.Policy{TargetSize: p.MergedBytes, MaxFiles: p.MergedSources}) {

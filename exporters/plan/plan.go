@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 
 	"lakegate/exporters/delta"
 	"lakegate/internal/iceberg/snapshot"
@@ -41,6 +42,8 @@ type Plan struct {
 	// Only with Moves are new rows sorted, since that parts them from their source files.
 	Order   string
 	InOrder func(*snapshot.File) bool
+	// Dropped is how many columns the copy has dropped so far.
+	Dropped int
 
 	Send []NewFile
 	// UpdateVectors holds the files that stay, and get another deletion vector.
@@ -98,7 +101,8 @@ func (p *Plan) Compare(ctx context.Context, files map[string]*delta.Add, sources
 			p.Remove = append(p.Remove, files[path])
 			continue
 		}
-		file.Outdated = p.Order != "" && file.Add.Tags[orderTag] != p.Order
+		file.unordered = p.Order != "" && file.Add.Tags[orderTag] != p.Order
+		file.Outdated = file.unordered || p.Dropped > 0 && file.Add.Tags[droppedTag] != strconv.Itoa(p.Dropped)
 		kept = append(kept, file)
 		for _, s := range file.sources {
 			delete(unmatched, s.id)

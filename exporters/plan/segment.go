@@ -3,6 +3,7 @@ package plan
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -18,6 +19,8 @@ const (
 	// orderTag is the Plan.Order in which the file's rows are. runTag is equal for the files that one sort made.
 	orderTag = "lakegate.order"
 	runTag   = "lakegate.run"
+	// droppedTag is the Plan.Dropped with which the file was written, unless that was 0.
+	droppedTag = "lakegate.dropped"
 )
 
 // segment is the run of rows in a Delta file that came from one source file. A file of a Pool has one segment,
@@ -35,6 +38,9 @@ type segment struct {
 func (p *Plan) Tags(file NewFile, version int64) (delta.Properties, error) {
 	segments, err := p.segments(file)
 	tags := delta.Properties{SegmentsTag: string(segments)}
+	if p.Dropped > 0 {
+		tags[droppedTag] = strconv.Itoa(p.Dropped)
+	}
 	switch {
 	case p.Order == "":
 	case file.Pool != nil:

@@ -56,7 +56,7 @@ func (p *publication) checkPurpose() error {
 // laterThanCut reports whether a live copy has changes that the step cut lacks. The commit is conditional on the version that
 // this has seen, so no other exporter can overtake it.
 func (p *publication) laterThanCut(ctx context.Context) (bool, error) {
-	if p.cut == nil || p.named() || p.target.Txns[sequenceApplication].Version <= sequenceOf(p.view) {
+	if p.cut == nil || p.named() || p.restored() || p.target.Txns[sequenceApplication].Version <= sequenceOf(p.view) {
 		return false, nil
 	}
 	last, err := readOrigin(ctx, p.target)
@@ -83,11 +83,11 @@ func sequenceOf(view *snapshot.View) int64 {
 	return 0
 }
 
-// regainsColumn reports whether a named cut has a column that the copy lacks. Cuts come in any order, so the files that were
-// sent without it may have had values in it.
+// regainsColumn reports whether a named cut or a restored table has a column that the copy lacks. Either may be older than the
+// copy, so the files that were sent without it may have had values in it.
 func (p *publication) regainsColumn() (bool, error) {
 	fields, err := p.target.Metadata.Fields()
-	return p.named() && slices.ContainsFunc(p.view.Schema.Fields(), func(field iceberg.NestedField) bool {
+	return (p.named() || p.restored()) && slices.ContainsFunc(p.view.Schema.Fields(), func(field iceberg.NestedField) bool {
 		return !layout.Shows(fields, field)
 	}), err
 }

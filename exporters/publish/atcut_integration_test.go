@@ -11,6 +11,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 	"github.com/stretchr/testify/require"
 
+	"lakegate/exporters/delta"
 	"lakegate/exporters/exporttest"
 	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/cut"
@@ -92,4 +93,25 @@ func TestAnOlderNamedCutRegainsADroppedColumn(t *testing.T) {
 	b.export(Config{Cut: "after"})
 	b.export(Config{Cut: "before"})
 	b.requireRecorded(before, after)
+}
+
+func TestARestoredGroupIsSentThoughItsCopiesAreAhead(t *testing.T) {
+	b := newBooks(t)
+	b.cut()
+	b.export(Config{})
+	for name, w := range b.tables() {
+		copied, err := delta.Load(t.Context(), b.exporter(Config{}, nil).store(name))
+		require.NoError(t, err)
+		require.NoError(t, copied.Commit(t.Context(), []delta.Action{{Txn: &delta.Txn{AppID: sequenceApplication, Version: 1000}}}))
+		w.put("other", 1)
+	}
+	b.cut()
+	_, err := b.try(Config{}, nil)
+	require.ErrorIs(t, err, errAhead)
+
+	b.head.markRestored(nil)
+	b.line.markRestored(nil)
+	restored := b.cut()
+	b.export(Config{})
+	b.requireRecorded(restored)
 }

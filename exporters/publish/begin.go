@@ -66,6 +66,7 @@ func (e *Exporter) begin(ctx context.Context, source Source, table string, fullC
 		if p.layout, err = layout.New(p.view.Schema, p.target.Metadata, true); err != nil {
 			return nil, err
 		}
+		p.plan.Dropped = len(p.layout.Retired())
 	}
 	for _, s := range sources {
 		p.Rows += s.LiveRows()

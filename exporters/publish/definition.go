@@ -23,6 +23,8 @@ const (
 	sourceProperty     = "lakegate.source"
 	sourceUUIDProperty = "lakegate.sourceUuid"
 	deletesProperty    = "lakegate.deletes"
+	// lineageProperty is the source's View.Lineage, once it has been restored from a backup.
+	lineageProperty = "lakegate.sourceLineage"
 	// shapeProperty is a digest of the columns as the exporter left them.
 	shapeProperty = "lakegate.shape"
 )
@@ -73,6 +75,10 @@ func (p *publication) properties() (delta.Properties, error) {
 		formatProperty: strconv.Itoa(format), sourceProperty: p.view.Name.String(), sourceUUIDProperty: p.view.UUID,
 		deletesProperty: p.deletes(), shapeProperty: layout.Shape(p.layout.Fields),
 	})
+	delete(properties, lineageProperty)
+	if lineage := p.view.Lineage(); lineage != p.view.UUID {
+		properties[lineageProperty] = lineage
+	}
 	if p.config.Retention != 0 {
 		properties[delta.FileRetentionProperty] = delta.Interval(p.config.Retention)
 	}

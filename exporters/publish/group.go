@@ -165,7 +165,7 @@ func (d *delivery) send(ctx context.Context, c *cut.Cut) (result CutResult, err 
 	}
 }
 
-// EstimateGroup plans an ExportGroup, and writes nothing anywhere. Each of several cuts is compared with the copies as they are now.
+// EstimateGroup plans an ExportGroup, and writes nothing but row indexes. Each of several cuts is compared with the copies as they are now.
 func (e *Exporter) EstimateGroup(ctx context.Context, source Source, tables []string) (estimates []Estimate, err error) {
 	d := &delivery{group: e.newGroup(source, tables), fullCheck: true}
 	d.bringAlong = true

@@ -31,7 +31,10 @@ func rowIndex(dataDir, location string) rowindex.Index {
 // makePlan compares the copy's files with the sources. It holds the row index meanwhile.
 func (p *publication) makePlan(ctx context.Context, source Source, limits plan.Limits, sources []*plan.Source, unusable func(path string) bool) error {
 	p.order = sortorder.Of(p.view.State.Metadata, p.view.Schema)
-	p.plan = plan.Plan{Limits: limits, Vectors: p.deletes() == DeletesVectors, Order: datafile.OrderDigest(p.order), InOrder: p.inOrder}
+	p.plan = plan.Plan{
+		Limits: limits, Vectors: p.deletes() == DeletesVectors, Order: datafile.OrderDigest(p.order), InOrder: p.inOrder,
+		Dropped: len(p.layout.Retired()),
+	}
 	if followsRows(p.view) {
 		p.index = rowIndex(source.DataDir, p.Location)
 		p.indexIsNew = !p.index.Exists()

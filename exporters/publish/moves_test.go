@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -14,8 +15,10 @@ import (
 	"lakegate/exporters/exporttest"
 	"lakegate/exporters/plan"
 	"lakegate/internal/iceberg/commit"
+	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/laketest"
 	"lakegate/internal/iceberg/snapshot"
+	"lakegate/internal/iceberg/sortorder"
 )
 
 // newLedger has the column __seq, as the bridge's tables do. It is always null, so it tells no two rows apart.
@@ -193,4 +196,96 @@ func TestANewOrderOrADroppedColumnReachesTheCopyWithTheSourcesRewrite(t *testing
 	ledger.Compact(ledger.View().Files, 1)
 	require.Equal(t, 1, w.export().FilesRemoved, "the dropped values stay in the copy")
 	w.requireVerified()
+}
+
+// Most rows never had a value in the column, so their hashes stay as they were.
+func TestAnExcludedColumnLeavesTheCopyThoughFewRowsHadIt(t *testing.T) {
+	t.Parallel()
+	w, _ := newLedger(t, 1)
+	w.evolve(func(e *commit.Evolution) error { return e.Add("iban", text) })
+	rewrite := func(first string) Result {
+		w.change(span(1, 5), first, `{"id": 2}`, `{"id": 3}`, `{"id": 4}`)
+		return w.export()
+	}
+	rewrite(`{"id": 1, "iban": "secret"}`)
+	w.evolve(func(e *commit.Evolution) error { return errors.Join(e.Drop("iban"), e.Add("iban", text)) })
+	require.Equal(t, 1, rewrite(`{"id": 1}`).FilesRemoved)
+	require.Zero(t, rewrite(`{"id": 1}`).BytesSent, "later files are followed again")
+	w.requireVerified()
+}
+
+func TestAMostlyDeadSourceFileIsSentOnlyOnce(t *testing.T) {
+	t.Parallel()
+	for _, sorted := range []bool{false, true} {
+		w, ledger := newLedger(t, 1)
+		w.limits.SmallFile, w.limits.RangeBytes = 1, 1
+		if sorted {
+			w.limits.SmallFile = 1 << 20
+			ledger.SortBy("booked")
+		}
+		ledger.Replace(nil, ledger.New(100), 1)
+		w.remove(span(1, 81)...)
+		w.export()
+		require.False(t, w.export().Committed)
+		w.requireVerified()
+	}
+}
+
+func TestAnIndexIsKeptThroughAnEmptyExportAndADryRun(t *testing.T) {
+	t.Parallel()
+	w, ledger := newLedger(t, 1)
+	w.export()
+	ledger.Replace(nil, ledger.New(50), 1)
+	require.DirExists(t, w.indexFolder())
+	w.export()
+	w.config.Resend = true
+	_, err := w.exporter().Estimate(t.Context(), w.source(), "orders")
+	require.NoError(t, err)
+	require.Equal(t, 1, w.damageIndex())
+}
+
+// markRestored does to a table's properties what a restore does.
+func (w *fixture) markRestored(schema *iceberg.Schema) {
+	require.NoError(w.t, w.table.Commit(w.t.Context(), commit.Change{Schema: schema, Properties: iceberg.Properties{lake.RestoredProperty: "1"}}))
+}
+
+func TestARestoreBringsADroppedColumnBackWithItsValues(t *testing.T) {
+	t.Parallel()
+	w, ledger := newLedger(t, 1)
+	ledger.Replace(nil, ledger.New(50), 1)
+	w.export()
+	backedUp := w.table.View().Schema
+	w.evolve(func(e *commit.Evolution) error { return e.Drop("note") })
+	w.export()
+	w.markRestored(backedUp)
+	w.export()
+	w.requireVerified()
+	w.evolve(func(e *commit.Evolution) error { return e.Add("later", text) })
+	require.Zero(t, w.export().BytesSent)
+}
+
+func TestASortCutsColumnsOfEveryKindIntoFiles(t *testing.T) {
+	t.Parallel()
+	w, types := newEmptyFixture(t), iceberg.PrimitiveTypes
+	w.create(
+		iceberg.NestedField{ID: 2, Name: "flag", Type: types.Bool},
+		iceberg.NestedField{ID: 3, Name: "amount", Type: iceberg.DecimalTypeOf(12, 2)},
+		iceberg.NestedField{ID: 4, Name: "tags", Type: &iceberg.ListType{ElementID: 7, Element: text}},
+		iceberg.NestedField{ID: 5, Name: "place", Type: &iceberg.StructType{FieldList: []iceberg.NestedField{{ID: 8, Name: "x", Type: types.Float64}}}},
+		iceberg.NestedField{ID: 6, Name: "extra", Type: &iceberg.MapType{KeyID: 9, KeyType: text, ValueID: 10, ValueType: types.Int32}},
+	)
+	w.table.Sortable, w.limits.RangeBytes, w.limits.RangeRows = true, 1, 7
+	require.NoError(t, w.table.SetOrder(t.Context(), []sortorder.Column{{Field: w.table.View().Schema.Field(0)}}, nil))
+	var rows []string
+	for n := range 50 {
+		row := fmt.Sprintf(`{"id": %d, "flag": %v, "amount": "%[1]d.25", "tags": ["%[1]d", null], "place": {"x": %[1]d}, "extra": [{"key": "k", "value": %[1]d}]}`, n*7%50, n%2 == 0)
+		if n%3 == 0 {
+			row = fmt.Sprintf(`{"id": %d}`, n*7%50)
+		}
+		rows = append(rows, row)
+	}
+	w.change(nil, rows...)
+	require.Equal(t, 7, w.export().FilesSent)
+	w.requireVerified()
+	require.False(t, w.export().Committed, "the rows are found again by their hashes")
 }

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,6 +86,12 @@ func (p *publication) overwriteReason(ctx context.Context) (string, error) {
 		return fmt.Sprintf("had its rows changed by another writer in version %d", last+1+int64(i)), err
 	}
 	return "", err
+}
+
+// restored reports whether the source has been restored from a backup since the last export. That takes its sequence numbers and
+// its schema back in time.
+func (p *publication) restored() bool {
+	return cmp.Or(p.target.Metadata.Configuration[lineageProperty], p.view.UUID) != p.view.Lineage()
 }
 
 func changesRows(commit []delta.Action) bool {

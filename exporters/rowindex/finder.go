@@ -68,7 +68,8 @@ func (f *Finder) Find(ctx context.Context, files []*plan.KeptFile, parts []*plan
 			f.blocks = append(f.blocks, &block{part: part, first: first, rows: min(f.limits.blockRows, part.Rows-first)})
 		}
 	}
-	if len(f.targets) == 0 && !f.index.Exists() {
+	// The index is opened even if it isn't needed yet, so that the next export sees that the data folder lasts.
+	if len(f.targets) == 0 && f.index.Root == "" {
 		return nil
 	}
 	if err := f.open(ctx, files); err != nil {
@@ -114,6 +115,9 @@ func (f *Finder) open(ctx context.Context, files []*plan.KeptFile) (err error) {
 			f.records, err = checked.Open(ctx, f.scratch, "rows")
 		}
 		return err
+	}
+	if len(files) == 0 {
+		return nil // It may be only a dry run of a resend.
 	}
 	keep := map[string]bool{}
 	for _, file := range files {
