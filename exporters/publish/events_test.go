@@ -1,16 +1,24 @@
 package publish
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go"
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
+	"lakegate/exporters/datafile"
 	"lakegate/exporters/delta"
+	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/rowdiff"
 )
 
@@ -70,6 +78,7 @@ func TestEventsStopAt(t *testing.T) {
 			require.NoError(t, w.table.Rollback(t.Context(), earlier))
 			w.change(nil, `{"id": 7, "__seq": 6, "__offset": 49}`, `{"id": 6, "__seq": 7, "__offset": 42}`)
 		},
+		"trimmed up to 7":    func(w *logFixture) { w.log(5); w.trim(7) },
 		"there is no record": func(w *logFixture) { w.log(5); require.NoError(t, os.RemoveAll(w.copy.URL+"/"+ledgerDir)) },
 		"was removed, restore it": func(w *logFixture) {
 			require.NoError(t, os.Remove(filepath.Dir(w.copy.URL)+"/"+ownerFile))
@@ -142,4 +151,41 @@ func TestCompareReadsEveryFileThatAutoLoaderWould(t *testing.T) {
 	require.Contains(t, w.compare().String(), "the events after __seq 1 have yet to be exported")
 	require.NoError(t, os.Link(w.onlyFile(".parquet"), w.copy.URL+"/events-100% copy.parquet"))
 	require.Equal(t, []rowdiff.Difference{{Row: "__seq=1", Kind: rowdiff.Extra}}, w.compare().Differences)
+}
+
+// trim leaves, up to the horizon, the last state of one key at __seq 2, and a row at 3 that only the rules need.
+func (w *logFixture) trim(horizon int64) {
+	w.evolve(func(e *commit.Evolution) error { return e.Add("__op", text) })
+	w.change(span(1, horizon+1), `{"id": 2, "__seq": 2, "__op": "u"}`, `{"id": 3, "__seq": 3}`)
+	require.NoError(w.t, w.table.Commit(w.t.Context(), commit.Change{Checkpoint: fmt.Sprintf(`{"horizon": {"seq": %d}}`, horizon)}))
+}
+
+func TestEventsGoOnAfterATrim(t *testing.T) {
+	t.Parallel()
+	w := newLogFixture(t)
+	sent := func() (seqs []int64) {
+		for _, path := range slices.Sorted(maps.Keys(w.files())) {
+			data, err := os.ReadFile(path)
+			require.NoError(t, err)
+			content := io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+			require.NoError(t, datafile.Read(t.Context(), content, nil, func(batch arrow.RecordBatch) error {
+				seqs = append(seqs, batch.Column(1).(*array.Int64).Int64Values()...)
+				return nil
+			}))
+		}
+		return seqs
+	}
+	w.log(5)
+	w.export()
+	w.log(3)
+	w.trim(5)
+	w.export()
+	require.Equal(t, span(1, 9), sent())
+	require.True(t, w.compare().OK())
+
+	to := t.TempDir()
+	w.config.To, w.copy.URL, w.eventFileBytes = "file://"+to, to+"/orders", 1
+	w.export()
+	require.Equal(t, []int64{2, 6, 7, 8}, sent(), "a new folder begins with what the trim has kept")
+	require.False(t, w.export().Committed)
 }
