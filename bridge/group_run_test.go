@@ -172,6 +172,7 @@ func TestAGroupOfTwoConnectorsStopsWithTheRemedy(t *testing.T) {
 func TestALoadOfAMemberHoldsItsGroupUntilItEnds(t *testing.T) {
 	t.Parallel()
 	s := newGroupSite(t, []string{"head", "line"}, "head", "line", "copy")
+	s.config.Tables = map[string]bridge.TableConfig{"line": {SortBy: []string{"id"}}}
 	s.commit("copy")
 	s.commit("head", "line", "copy")
 	s.run()
@@ -198,4 +199,7 @@ func TestALoadOfAMemberHoldsItsGroupUntilItEnds(t *testing.T) {
 	s.awaitGroup("whole again", func(g lag.Group) bool {
 		return len(g.HeldBy) == 0 && g.Complete != nil && g.Complete.SourceTime.Equal(sourceTime(3))
 	})
+	view, order, unsorted := s.layoutOf("line", progress.Silver)
+	require.Equal(t, []string{"id"}, order)
+	require.Less(t, unsorted, len(view.Files))
 }

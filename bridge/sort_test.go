@@ -16,8 +16,12 @@ import (
 
 // layout returns a layer's view, the names of its order's columns, and how many of its files are not in that order.
 func (s *site) layout(layer progress.Layer) (view *snapshot.View, names []string, unsorted int) {
+	return s.layoutOf("t", layer)
+}
+
+func (s *site) layoutOf(table string, layer progress.Layer) (view *snapshot.View, names []string, unsorted int) {
 	s.with(func(b *bridge.Bridge) {
-		t, err := b.TableNamed("t")
+		t, err := b.TableNamed(table)
 		require.NoError(s.t, err)
 		view, err = b.View(s.t.Context(), b.Config.DerivedName(t, layer))
 		require.NoError(s.t, err)

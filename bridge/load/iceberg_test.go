@@ -15,6 +15,7 @@ import (
 	"lakegate/bridge/progress"
 	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/iceberg/sortorder"
 )
 
 var sparkTable = lake.Name{Namespace: "spark", Table: "orders_dedup"}
@@ -70,6 +71,7 @@ func TestSparksLiveRowsAreLoadedAndTakeTheEventsThatFollow(t *testing.T) {
 func TestAReloadKeepsTheTablesTypesAndReachesSilverInOneCommit(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
+	s.config.Tables = map[string]bridge.TableConfig{"orders": {SortBy: []string{"due"}}}
 	require.NoError(t, s.ingest(
 		envelope("c", 1, 1000, sparkFields, `{"id":1,"note":"spark","due":1000000}`),
 		envelope("c", 2, 2000, sparkFields, `{"id":2,"note":"gone","due":2000000}`),
@@ -83,6 +85,10 @@ func TestAReloadKeepsTheTablesTypesAndReachesSilverInOneCommit(t *testing.T) {
 		s.with(func(b *bridge.Bridge, _ *bridge.Table) {
 			view, err := b.View(t.Context(), b.Config.SilverName("orders"))
 			require.NoError(t, err)
+			for _, file := range view.Files {
+				_, sorted := commit.RunOf(file, sortorder.Of(view.State.Metadata, view.Schema))
+				require.True(t, sorted)
+			}
 			for _, snapshot := range view.State.Metadata.Snapshots() {
 				if !commit.Rewrites(&snapshot) {
 					n++
