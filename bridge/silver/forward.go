@@ -21,6 +21,13 @@ type forwards struct {
 	moves    map[uint64]compact.Move
 	targets  map[uint64]bool
 	rewrites int
+	// relocation is nil unless one is under way.
+	relocation *relocation
+}
+
+func (f *forwards) clear() {
+	f.endRelocation()
+	*f = forwards{}
 }
 
 func (f *forwards) note(moves []compact.Move) {

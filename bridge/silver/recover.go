@@ -166,9 +166,7 @@ func (w *Writer) remember(changes []indexedChange) error {
 // live key.
 func (w *Writer) locate(ctx context.Context, schema *change.Schema) error {
 	view := w.table.View()
-	if w.forwards.rewrites > maxForwards {
-		w.forwards = forwards{}
-	}
+	w.limitForwards()
 	files := w.forwards.others(view.Files)
 	ids := fileIDs(files)
 	if slices.Equal(ids, w.indexed.Located) {
@@ -217,12 +215,12 @@ func (l *locator) locate(ctx context.Context, files []*snapshot.File, key []chan
 		}
 		full := chunk
 		chunk = chunk[:0]
-		return l.moveAll(ctx, full)
+		return l.moveAll(ctx, full, l.move)
 	})
 	if err != nil {
 		return err
 	}
-	return l.moveAll(ctx, chunk)
+	return l.moveAll(ctx, chunk, l.move)
 }
 
 func (l *locator) read(ctx context.Context, file *snapshot.File, key []change.Column) error {
@@ -248,7 +246,7 @@ func (l *locator) read(ctx context.Context, file *snapshot.File, key []change.Co
 	return nil
 }
 
-func (l *locator) moveAll(ctx context.Context, found []keyindex.Location) error {
+func (l *locator) moveAll(ctx context.Context, found []keyindex.Location, move func(context.Context, keyindex.Location) error) error {
 	l.Throttle()
 	keys := make([]string, len(found))
 	for i, at := range found {
@@ -258,7 +256,7 @@ func (l *locator) moveAll(ctx context.Context, found []keyindex.Location) error 
 		return err
 	}
 	for _, at := range found {
-		if err := l.move(ctx, at.Key, at.File, at.Row); err != nil {
+		if err := move(ctx, at); err != nil {
 			return err
 		}
 	}
@@ -269,9 +267,9 @@ func (l *locator) moveAll(ctx context.Context, found []keyindex.Location) error 
 	return l.flush(l.indexed)
 }
 
-func (l *locator) move(ctx context.Context, key string, file uint64, row int64) error {
-	entry, err := l.index.Get(key)
-	if err != nil || entry.Live && entry.File == file && entry.Row == row {
+func (l *locator) move(ctx context.Context, at keyindex.Location) error {
+	entry, err := l.index.Get(at.Key)
+	if err != nil || entry.Live && entry.File == at.File && entry.Row == at.Row {
 		return err
 	}
 	if !entry.Live {
@@ -281,8 +279,8 @@ func (l *locator) move(ctx context.Context, key string, file uint64, row int64) 
 	if twice {
 		return fmt.Errorf("%w: it has a key twice", errDiverged)
 	}
-	entry.File, entry.Row = file, row
-	l.index.Put(key, entry)
+	entry.File, entry.Row = at.File, at.Row
+	l.index.Put(at.Key, entry)
 	return err
 }
 

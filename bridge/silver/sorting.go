@@ -92,23 +92,3 @@ func (s Sorting) Apply(ctx context.Context, table *commit.Table, columns []chang
 	}
 	return table.CheckLayout()
 }
-
-// locateSorted tells the index at once where the rows are, if a sort has moved most of a large table. A load or a reset
-// then pays for that, and not some small change after it.
-func (w *Writer) locateSorted(ctx context.Context, schema *change.Schema) error {
-	view := w.table.View()
-	if view.State.Metadata.DefaultSortOrder() == 0 {
-		return nil
-	}
-	var forwarded int64
-	for _, file := range view.Files {
-		if w.forwards.targets[fileID(file.Path)] {
-			forwarded += file.Rows
-		}
-	}
-	if forwarded <= max(w.stored.Rows/2, locateChunk) {
-		return nil
-	}
-	w.forwards = forwards{}
-	return w.locate(ctx, schema)
-}

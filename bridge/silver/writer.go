@@ -163,7 +163,7 @@ func (w *Writer) Advance(ctx context.Context, log *bronze.Log) (Result, error) {
 		err = w.Sorting.Apply(ctx, w.table, log.Schema.Columns)
 	}
 	if err == nil {
-		err = w.locateSorted(ctx, log.Schema)
+		err = w.relocate(ctx, log.Schema, result)
 	}
 	if err == nil {
 		result.Trust = new(log.Evidence.Trust(w.stored.Seq, &w.stored.State.RowCounts, 0))
@@ -203,7 +203,7 @@ func (w *Writer) advanceOrRebuild(ctx context.Context, log *bronze.Log) (Result,
 		w.rebuild = err
 	}
 	slog.Warn("rebuilding the table from bronze; readers see the old rows until it is done", "table", w.name, "reason", w.rebuild)
-	w.forwards = forwards{}
+	w.forwards.clear()
 	if err := w.clearIndex(ctx); err != nil {
 		return Result{}, err
 	}
@@ -246,6 +246,9 @@ func (w *Writer) Stale(ctx context.Context) (bool, error) { return columnar.Stal
 // Maintain compacts small files and deletes. With finish it also waits for background work. The next Advance finds where
 // the rows went.
 func (w *Writer) Maintain(ctx context.Context, finish bool) error {
+	if w.table == nil {
+		return nil
+	}
 	if finish {
 		return w.maintenance().Finish(ctx)
 	}
@@ -277,6 +280,7 @@ func (w *Writer) Close() {
 	if w.maintainer != nil {
 		w.maintainer.Close()
 	}
+	w.forwards.endRelocation()
 }
 
 // TrustOf returns the trust status of a snapshot of silver or history, given a log that has all its events.

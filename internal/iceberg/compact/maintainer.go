@@ -47,8 +47,8 @@ type Maintainer struct {
 	idleView  *snapshot.View // nothing more was due in this view
 	ready     []*job         // audited, but not yet published
 	notBefore time.Time
-	// noRoom counts the sorts that have run out of disk. Each halves the size of later ones.
-	noRoom int
+	// crampedUntil is put off by crampedTime for each sort that runs out of disk.
+	crampedUntil time.Time
 
 	rewriteTask *task
 	background  *job
@@ -112,7 +112,7 @@ func (m *Maintainer) step(ctx context.Context) error {
 		finished, err := m.background, m.rewriteTask.err
 		m.rewriteTask, m.background, m.idleView = nil, nil, nil
 		if errors.Is(err, sortorder.ErrNoRoom) {
-			m.noRoom++
+			m.noteNoRoom()
 		}
 		if err != nil {
 			return err
@@ -149,7 +149,7 @@ func (m *Maintainer) plan(ctx context.Context, view *snapshot.View) (p plan, err
 	outdated := func(file *snapshot.File) bool { return m.Outdated != nil && m.Outdated(view, file, dead[file.Path]) }
 	if order, sorted := orderOf(view); sorted && m.Table.Sortable {
 		s := newSorting(view, order, view.Files, dead)
-		s.halvings = m.noRoom
+		s.halvings = m.halvings()
 		return plan{s.due(busy, outdated), s.sizes, func(runs []weightedFile) *job { return s.newJob(view, runs, m.SpillDir) }}, nil
 	}
 	var order []*snapshot.File

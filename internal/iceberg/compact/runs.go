@@ -87,7 +87,7 @@ func (s *sorting) pieces(runs ...weightedFile) int {
 
 func (s *sorting) coarse(run weightedFile) bool { return len(run.run)*coarseRatio <= s.pieces(run) }
 
-func (s *sorting) jobLimit() int64 { return s.fullJob() >> min(s.halvings, maxHalvings) }
+func (s *sorting) jobLimit() int64 { return s.fullJob() >> s.halvings }
 
 func (s *sorting) fullJob() int64 { return min(runFiles*s.full, maxRunBytes) }
 

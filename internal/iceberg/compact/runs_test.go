@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/stretchr/testify/require"
@@ -65,6 +66,18 @@ func TestRunsStayFewAndNarrowAsATableGrows(t *testing.T) {
 		require.Len(t, slices.Concat(groups...), len(view.Files))
 		require.Greater(t, int64(len(groups)), s.total/(maxRunBytes/4))
 	}
+}
+
+func TestSortsGrowAgainAfterTheDiskWasFull(t *testing.T) {
+	t.Parallel()
+	var m Maintainer
+	require.Zero(t, m.halvings())
+	for range 2 * maxHalvings {
+		m.noteNoRoom()
+	}
+	require.Equal(t, maxHalvings, m.halvings())
+	m.crampedUntil = m.crampedUntil.Add(-maxHalvings * time.Hour)
+	require.Zero(t, m.halvings())
 }
 
 func TestAuditRefusesRowsOutOfOrder(t *testing.T) {

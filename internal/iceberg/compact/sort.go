@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/arrow-go/v18/arrow"
@@ -93,7 +95,7 @@ func (m *Maintainer) SortNew(ctx context.Context, schema *iceberg.Schema, files 
 	if before > 0 && s.total <= max(sizesOf(view).inline, before/tailRatio) {
 		return files, nil
 	}
-	s.total, s.halvings = s.total+before, m.noRoom
+	s.total, s.halvings = s.total+before, m.halvings()
 	for i, runs := range s.all(func(*snapshot.File) bool { return true }) {
 		if i > 0 {
 			yield()
@@ -103,7 +105,7 @@ func (m *Maintainer) SortNew(ctx context.Context, schema *iceberg.Schema, files 
 		err := j.run(ctx, m.Table)
 		if errors.Is(err, sortorder.ErrNoRoom) {
 			slog.Warn("new rows are committed unsorted, and will be sorted in the background", "table", view.Name.String(), "error", err)
-			m.noRoom++
+			m.noteNoRoom()
 			break
 		}
 		if err != nil {
@@ -119,6 +121,17 @@ func (m *Maintainer) SortNew(ctx context.Context, schema *iceberg.Schema, files 
 		}
 	}
 	return files, nil
+}
+
+// Each sort that runs out of disk halves later ones, and each crampedTime undoes one halving, since small runs prune badly.
+const crampedTime = time.Hour
+
+func (m *Maintainer) noteNoRoom() {
+	m.crampedUntil = time.Now().Add(time.Duration(min(m.halvings()+1, maxHalvings)) * crampedTime)
+}
+
+func (m *Maintainer) halvings() int {
+	return int(max(0, math.Ceil(float64(time.Until(m.crampedUntil))/float64(crampedTime))))
 }
 
 // deadRows returns the rows of a source that the job leaves behind.
