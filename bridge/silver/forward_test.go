@@ -97,6 +97,7 @@ func TestNoCommitWaitsForAllTheRowsOfASort(t *testing.T) {
 	}
 	require.NoError(t, chain.Load(ctx, lines))
 	open()
+	require.NoError(t, w.Maintain(ctx, false), "a member of a group may idle before its first commit")
 	require.NoError(t, chain.Merge(ctx, w, true))
 	sortBy("part_no", 3, 20)
 	sortBy("price", 45, 20)

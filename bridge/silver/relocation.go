@@ -41,16 +41,18 @@ type relocation struct {
 // rows it just forgets them, and locate reads those.
 func (w *Writer) limitForwards() {
 	f := &w.forwards
-	if f.relocation != nil {
-		return
-	}
 	many, rows := f.rewrites > maxForwards, w.sortedForwards()
-	if rows <= int64(w.Limits.IndexBytes/stepBytes) || !many && rows <= w.stored.Rows/2 {
-		if many {
-			f.clear()
-		}
-		return
+	switch {
+	case f.relocation != nil:
+	case rows > int64(w.Limits.IndexBytes/stepBytes) && (many || rows > w.stored.Rows/2):
+		w.beginRelocation()
+	case many:
+		f.clear()
 	}
+}
+
+func (w *Writer) beginRelocation() {
+	f := &w.forwards
 	r := &relocation{sources: maps.Clone(f.moves), targets: maps.Clone(f.targets), queued: map[uint64]bool{}, found: w.index.NewLocations()}
 	for _, id := range fileIDs(w.table.View().Files) {
 		if f.targets[id] {
@@ -76,9 +78,9 @@ func (w *Writer) sortedForwards() (rows int64) {
 
 // relocate follows a commit, or an Advance that needed none. A load or a reset locates all the rows that it has sorted,
 // so that no small change after it pays for them.
-func (w *Writer) relocate(ctx context.Context, schema *change.Schema, after Result) error {
+func (w *Writer) relocate(ctx context.Context, schema *change.Schema, result Result) error {
 	f, half := &w.forwards, w.stored.Rows/2
-	if (after.After == 0 || after.Events > half) && w.sortedForwards() > max(half, locateChunk) {
+	if (result.After == 0 || result.Events > half) && w.sortedForwards() > max(half, locateChunk) {
 		f.clear()
 		return w.locate(ctx, schema)
 	}
@@ -86,7 +88,7 @@ func (w *Writer) relocate(ctx context.Context, schema *change.Schema, after Resu
 	if r == nil {
 		return nil
 	}
-	keys := max(1, int64(w.Limits.IndexBytes/stepBytes), stepKeys*after.Events)
+	keys := max(1, int64(w.Limits.IndexBytes/stepBytes), stepKeys*result.Events)
 	if f.rewrites > maxWaitingForwards {
 		keys = math.MaxInt64
 	}
