@@ -99,5 +99,5 @@ func (c *Config) MatchInLake(ctx context.Context, opened *lake.Lake, given strin
 
 func isInternal(name lake.Name) bool {
 	hasSuffix := func(suffix string) bool { return strings.HasSuffix(name.Table, suffix) }
-	return slices.ContainsFunc([]string{change.InactiveSuffix, bronze.StageSuffix, "__quarantine"}, hasSuffix) || staging.IsHidden(name) || compact.IsScratch(name)
+	return slices.ContainsFunc([]string{change.InactiveSuffix, bronze.StageSuffix, "__quarantine"}, hasSuffix) || staging.IsBuild(name) || compact.IsScratch(name)
 }

@@ -19,9 +19,6 @@ const removeTimeout = 10 * time.Second
 // hiddenName has the table's name, the second at which the build began, and a random number.
 var hiddenName = regexp.MustCompile(`^(.+)__build_([0-9a-f]{9})[0-9a-f]{8}$`)
 
-// IsHidden reports whether a name is that of a build.
-func IsHidden(name lake.Name) bool { return hiddenName.MatchString(name.Table) }
-
 func hide(name lake.Name) lake.Name {
 	name.Table += fmt.Sprintf("__build_%09x%08x", time.Now().Unix(), rand.Uint32())
 	return name
