@@ -1,16 +1,19 @@
 package keyindex
 
 import (
-	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 )
 
-// sharedKeys is how many keys are worth a second goroutine.
-const sharedKeys = 1000
+const (
+	// readerKeys is how many keys are worth a goroutine.
+	readerKeys = 256
+	// maxReaders is more than the cores can run: in an index that the page cache doesn't hold, each key waits for the disk.
+	maxReaders = 16
+)
 
-// Fetch reads many keys at once, for the calls of Get that follow. In order and on one iterator, that costs far less.
+// Fetch reads many keys at once, for the calls of Get that follow. In order and on a few iterators, that costs far less.
 // It reorders keys.
 func (x *Index) Fetch(keys []string) error {
 	if err := x.findHighest(); err != nil {
@@ -18,13 +21,13 @@ func (x *Index) Fetch(keys []string) error {
 	}
 	keys = slices.DeleteFunc(keys, func(key string) bool { return key > *x.highest })
 	slices.Sort(keys)
-	found, half := make([]Entry, len(keys)), len(keys)
+	found, share := make([]Entry, len(keys)), max(readerKeys, len(keys)/maxReaders+1)
 	var readers errgroup.Group
-	if len(keys) >= sharedKeys {
-		half /= 2
-		readers.Go(func() error { return x.read(keys[half:], found[half:]) })
+	for from := 0; from < len(keys); from += share {
+		to := min(from+share, len(keys))
+		readers.Go(func() error { return x.read(keys[from:to], found[from:to]) })
 	}
-	if err := errors.Join(x.read(keys[:half], found[:half]), readers.Wait()); err != nil {
+	if err := readers.Wait(); err != nil {
 		return err
 	}
 	x.fetched = make(map[string]Entry, len(keys))
@@ -35,9 +38,6 @@ func (x *Index) Fetch(keys []string) error {
 }
 
 func (x *Index) read(keys []string, into []Entry) error {
-	if len(keys) == 0 {
-		return nil
-	}
 	it, err := x.iterate()
 	if err != nil {
 		return err
