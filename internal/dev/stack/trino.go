@@ -49,6 +49,8 @@ func (d *Description) StartTrino(ctx context.Context, o TrinoOptions) (string, *
 		server.Args = append(server.Args, "-XX:+UseG1GC")
 	} else {
 		server.Args = append(server.Args, quickJIT, "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages", "-Xmn1g", "-Xms2g")
+		// Trino compiles classes for each query, and a test needs no check of their bytecode.
+		server.Args = append(server.Args, "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
 	}
 	server.Args = append(server.Args, "io.trino.server.TrinoServer")
 	server.Env = append(os.Environ(), d.Environ()...)
