@@ -11,8 +11,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 
 	"lakegate/bridge/change"
-	"lakegate/bridge/silver/keyindex"
 	"lakegate/internal/diskspace"
+	"lakegate/internal/pebblelog"
 )
 
 const (
@@ -57,7 +57,7 @@ type scratch struct {
 }
 
 func openScratch(dir string, schema *change.Schema) (*scratch, error) {
-	options := &pebble.Options{DisableWAL: true, Logger: keyindex.Logger{}, CacheSize: scratchCacheBytes, MemTableSize: scratchMemtableBytes}
+	options := &pebble.Options{DisableWAL: true, Logger: pebblelog.Logger{}, CacheSize: scratchCacheBytes, MemTableSize: scratchMemtableBytes}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	db, err := pebble.Open(dir, options)
 	if err != nil {

@@ -16,7 +16,6 @@ import (
 
 	"lakegate/exporters/layout"
 	"lakegate/exporters/status"
-	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/rewrite"
 	"lakegate/internal/iceberg/snapshot"
 )
@@ -75,9 +74,14 @@ func openEventLog(ctx context.Context, view *snapshot.View) (l *eventLog, err er
 	return l, err
 }
 
+// horizonOf reads the table's copy of the checkpoint only if another engine has made the snapshot.
 func horizonOf(view *snapshot.View) int64 {
+	const key = "lakegate.checkpoint"
+	text := view.Properties[key]
+	if s := view.State.Metadata.SnapshotByID(view.ID); s != nil && s.Summary != nil {
+		text = cmp.Or(s.Summary.Properties[key], text)
+	}
 	var checkpoint struct{ Horizon struct{ Seq int64 } }
-	text, _ := commit.CheckpointAt(view.State.Metadata, view.State.Metadata.SnapshotByID(view.ID))
 	_ = json.Unmarshal([]byte(text), &checkpoint) // a table without one is whole
 	return checkpoint.Horizon.Seq
 }

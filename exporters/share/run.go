@@ -106,7 +106,10 @@ func (s *Server) startFollower(ctx context.Context, step func(context.Context, *
 	for _, t := range tables {
 		t.cancel, t.following = cancel, running
 	}
-	running.Go(func() { follow(ctx, s.source, step, tables...) })
+	running.Go(func() {
+		defer cancel()
+		follow(ctx, s.source, step, tables...)
+	})
 }
 
 // stop ends the table's follower, and waits for that.

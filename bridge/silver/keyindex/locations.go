@@ -11,6 +11,8 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"lakegate/internal/pebblelog"
 )
 
 // Location is where a key's row was found.
@@ -120,7 +122,7 @@ func (l *Locations) merge() (*pebble.Iterator, error) {
 		}
 		files = append(files, []sstable.ReadableFile{file})
 	}
-	options := &pebble.Options{Logger: Logger{}}
+	options := &pebble.Options{Logger: pebblelog.Logger{}}
 	options.EnsureDefaults()
 	return pebble.NewExternalIter(options, nil, files)
 }

@@ -21,6 +21,7 @@ import (
 
 	"lakegate/bridge/change"
 	"lakegate/internal/diskspace"
+	"lakegate/internal/pebblelog"
 )
 
 // The memory that all tables share.
@@ -98,7 +99,7 @@ func (s *Store) open(dir string) (err error) {
 		return fmt.Errorf("%w: %s", errMarked, reason)
 	}
 	options := &pebble.Options{
-		FS: &s.disk, Lock: s.lock, Logger: Logger{}, CacheSize: cacheBytes, MemTableSize: memtableBytes, FormatMajorVersion: pebble.FormatTableFormatV6,
+		FS: &s.disk, Lock: s.lock, Logger: pebblelog.Logger{}, CacheSize: cacheBytes, MemTableSize: memtableBytes, FormatMajorVersion: pebble.FormatTableFormatV6,
 		LBaseMaxBytes: topLevelBytes, L0CompactionThreshold: flushScore, L0StopWritesThreshold: stallScore, MaxOpenFiles: openFiles(),
 		EventListener: &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
 			_ = os.WriteFile(marker, []byte(info.Details.Error()), 0o600) // the read that found it fails in any case
@@ -106,7 +107,7 @@ func (s *Store) open(dir string) (err error) {
 	}
 	options.EventListener.BackgroundError = func(err error) {
 		if !diskspace.IsFull(err) { // Pebble tries again several times a second, and the tables report it
-			Logger{}.Errorf("%v", err)
+			pebblelog.Logger{}.Errorf("%v", err)
 		}
 	}
 	// Lookups don't use the filters of the last level, which holds most of the keys.
@@ -158,21 +159,4 @@ func explain(err error) error {
 		return change.Stopf("the key index is damaged: %w.\nNothing was lost. Check the disk and start lakegate again, which builds a new index", err)
 	}
 	return fmt.Errorf("the key index: %w", err)
-}
-
-// Logger passes on Pebble's errors, and drops its info messages.
-type Logger struct{}
-
-// Infof does nothing.
-func (Logger) Infof(string, ...any) {}
-
-// Errorf logs.
-func (Logger) Errorf(format string, args ...any) {
-	slog.Error("local store: " + fmt.Sprintf(format, args...))
-}
-
-// Fatalf ends the process, as Pebble demands when it can't write its log.
-func (Logger) Fatalf(format string, args ...any) {
-	slog.Error("local store: " + fmt.Sprintf(format, args...) + ". Nothing was lost. Check that the disk has room, and start lakegate again")
-	os.Exit(1)
 }

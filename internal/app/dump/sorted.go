@@ -12,8 +12,8 @@ import (
 
 	"lakegate/bridge/bronze/columnar"
 	"lakegate/bridge/change"
-	"lakegate/bridge/silver/keyindex"
 	"lakegate/internal/iceberg/snapshot"
+	"lakegate/internal/pebblelog"
 )
 
 // Table prints a table's live rows, ordered by the given columns. It sorts them in a temporary folder, so that
@@ -24,7 +24,7 @@ func (w *Writer) Table(ctx context.Context, view *snapshot.View, known []change.
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	sorter, err := pebble.Open(dir, &pebble.Options{DisableWAL: true, MemTableSize: 64 << 20, Logger: keyindex.Logger{}})
+	sorter, err := pebble.Open(dir, &pebble.Options{DisableWAL: true, MemTableSize: 64 << 20, Logger: pebblelog.Logger{}})
 	if err != nil {
 		return fmt.Errorf("sorting in %s: %w", dir, err)
 	}

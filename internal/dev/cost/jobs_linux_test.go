@@ -108,10 +108,10 @@ func startUp(s *site, b *bridge.Bridge) {
 	require.Zero(s, applied[progress.Silver].Events)
 }
 
-func removeOrphans(s *site, daysLater time.Duration) {
+func removeOrphans(s *site, daysLater int) {
 	s.withLake(func(opened *lake.Lake) {
 		for _, name := range []lake.Name{s.config.Bridge.BronzeName(table), s.config.Bridge.SilverName(table)} {
-			_, err := retain.RemoveOrphans(s.Context(), opened, laketest.Load(s, opened, name), func() []string { return nil }, time.Now().Add(daysLater*24*time.Hour))
+			_, err := retain.RemoveOrphans(s.Context(), opened, laketest.Load(s, opened, name), func() []string { return nil }, time.Now().AddDate(0, 0, daysLater))
 			require.NoError(s, err)
 		}
 	})
