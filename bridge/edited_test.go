@@ -10,17 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lakegate/bridge"
-	"lakegate/bridge/admin"
 	"lakegate/bridge/bronze"
 	"lakegate/bridge/progress"
 	"lakegate/internal/dev/stack/stacktest"
 	"lakegate/internal/iceberg/lake"
 )
-
-func (s *site) revert() (edit string, err error) {
-	s.with(func(b *bridge.Bridge) { edit, err = admin.Revert(s.t.Context(), b, "t") })
-	return edit, err
-}
 
 func (s *site) bronzeState() (state lake.State) {
 	s.with(func(b *bridge.Bridge) {

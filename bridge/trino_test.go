@@ -125,6 +125,10 @@ func TestMergeLooksBack(t *testing.T) {
 	before := table.silverView().State.Location
 	require.Zero(t, table.advance().Events)
 	require.Equal(t, before, table.silverView().State.Location, "no changes, no commit")
+
+	table.trino("ALTER TABLE %s.t_dedup DROP COLUMN v")
+	table.advance()
+	s.sameTable(table)
 }
 
 func (s *site) wasRebuilt() (replaced bool) {

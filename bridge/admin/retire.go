@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lakegate/bridge"
+	"lakegate/bridge/bronze"
 	"lakegate/bridge/change"
 	"lakegate/bridge/datadir"
 	"lakegate/bridge/kafka"
@@ -179,6 +180,11 @@ func markRetirement(ctx context.Context, b *bridge.Bridge, t *bridge.Table, mark
 			}
 			if checkpoint.Evidence.Hold != nil && !mark.At.IsZero() {
 				return fmt.Errorf("%s: %w", t.Name, change.ErrHeld)
+			}
+			if w, ok := sink.(*bronze.Writer); ok && !mark.Purged { // The mark would hide an edit for good.
+				if err := w.Check(ctx); err != nil {
+					return err
+				}
 			}
 			checkpoint.Retired = mark
 			if err := sink.Write(ctx, &change.Batch{Schema: schema, Checkpoint: checkpoint}, &change.Counts{}); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"lakegate/bridge/change"
 	"lakegate/internal/iceberg/commit"
+	"lakegate/internal/iceberg/compact"
 	"lakegate/internal/textfmt"
 )
 
@@ -30,14 +31,19 @@ func (w *Writer) Check(ctx context.Context) error {
 	if err != nil || edit == "" {
 		return err
 	}
+	var otherwise string
+	if w.table.RolledBack() {
+		otherwise = fmt.Sprintf(". If the rollback was meant, run `lakegate reset %s`: the later events are then read from Kafka again", w.name.Table)
+	}
+	return w.errEdited(edit, otherwise)
+}
+
+func (w *Writer) errEdited(edit, otherwise string) error {
 	remedy := fmt.Sprintf("Nothing is lost yet. Run `lakegate revert %s`, which returns bronze to lakegate's last commit. Don't expire its snapshots before that", w.name.Table)
 	if w.table.LastOwn() == nil {
 		remedy = adviceWithoutSnapshot
 	}
-	if w.table.RolledBack() {
-		remedy += fmt.Sprintf(". If the rollback was meant, run `lakegate reset %s`: the later events are then read from Kafka again", w.name.Table)
-	}
-	return change.Stopf("%s: %w: %s.\n%s", w.name, ErrEdited, edit, remedy)
+	return change.Stopf("%s: %w: %s.\n%s%s", w.name, ErrEdited, edit, remedy, otherwise)
 }
 
 const adviceWithoutSnapshot = "The snapshot of lakegate's last commit has been expired. Restore the lake from a backup; " +
@@ -48,6 +54,11 @@ func (w *Writer) findEdit(ctx context.Context) (string, error) {
 	if w.table.RolledBack() {
 		return fmt.Sprintf("it was rolled back to __seq %d", w.stored.Seq), nil
 	}
+	return w.findChange(ctx)
+}
+
+// findChange is findEdit for all but a rollback.
+func (w *Writer) findChange(ctx context.Context) (string, error) {
 	view := w.table.View()
 	metadata := view.State.Metadata
 	// Oldest ends as lakegate's last snapshot, or as the first that is left if that has expired.
@@ -63,7 +74,11 @@ func (w *Writer) findEdit(ctx context.Context) (string, error) {
 	if edit != nil {
 		return fmt.Sprintf("snapshot %d added or deleted rows at %s", edit.SnapshotID, time.UnixMilli(edit.TimestampMs).UTC().Format(time.RFC3339)), nil
 	}
-	if column := commit.ChangedColumn(metadata, oldest); column != "" {
+	since := oldest
+	if w.table.RolledBack() { // which leaves the columns as lakegate's last commit has made them
+		since = w.table.LastOwn()
+	}
+	if column := commit.ChangedColumn(metadata, since); column != "" {
 		return fmt.Sprintf("its column %s was dropped, renamed or given another type", column), nil
 	}
 	if oldest == nil || commit.Ours(oldest) || w.schema == nil {
@@ -119,5 +134,15 @@ func (w *Writer) AcceptRollback(ctx context.Context) (bool, error) {
 	if w.table == nil || !w.table.RolledBack() {
 		return false, nil
 	}
-	return true, w.table.AcceptRollback(ctx)
+	edit, err := w.findChange(ctx)
+	if err != nil {
+		return false, err
+	}
+	if edit != "" {
+		return false, w.errEdited("it was rolled back, and "+edit, "")
+	}
+	if _, err := compact.Probe(ctx, w.table); err != nil {
+		return false, err
+	}
+	return true, w.table.Commit(ctx, commit.Change{Strict: true})
 }

@@ -246,7 +246,7 @@ func (w *Writer) Stale(ctx context.Context) (bool, error) { return columnar.Stal
 // Maintain compacts small files and deletes. With finish it also waits for background work. The next Advance finds where
 // the rows went.
 func (w *Writer) Maintain(ctx context.Context, finish bool) error {
-	if w.table == nil {
+	if w.table == nil || w.rebuild != nil { // A commit would make another program's edit pass for lakegate's rows.
 		return nil
 	}
 	if finish {

@@ -64,8 +64,9 @@ func (t *Table) open(ctx context.Context) (err error) {
 	if t.stored, err = checkpointOf(t.table); err != nil {
 		return err
 	}
-	rows, err := t.table.View().LiveRows(ctx)
-	if finding.Altered || rows != t.stored.Rows {
+	view := t.table.View()
+	rows, err := view.LiveRows(ctx)
+	if finding.Altered || rows != t.stored.Rows || commit.ChangedColumn(view.State.Metadata, t.table.LastOwn()) != "" {
 		t.rebuild = errAltered
 	}
 	return err
@@ -312,7 +313,7 @@ func (t *Table) newlyBlank(log *bronze.Log) (names []string) {
 
 // Maintain compacts the small files and deletes that each MERGE leaves. With finish it also waits for background work.
 func (t *Table) Maintain(ctx context.Context, finish bool) error {
-	if t.table == nil {
+	if t.table == nil || t.rebuild != nil {
 		return nil
 	}
 	if t.maintainer == nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -15,17 +14,10 @@ import (
 // A rollback moves the main branch and leaves the table's properties. So their copy of the checkpoint still tells how far
 // lakegate had come.
 
-// RolledBack reports whether another engine has returned the table to an earlier checkpoint.
+// RolledBack reports whether another engine has returned the table to an earlier checkpoint. The owner's next commit ends that.
 func (t *Table) RolledBack() bool {
 	latest := t.View().Properties[checkpointKey]
 	return latest != "" && latest != t.checkpoint
-}
-
-// AcceptRollback makes the View's checkpoint the table's latest.
-func (t *Table) AcceptRollback(ctx context.Context) error {
-	metadata := t.View().State.Metadata
-	sequence := orZero(metadata.CurrentSnapshot()).SequenceNumber
-	return t.update(ctx, table.NewSetPropertiesUpdate(iceberg.Properties{checkpointKey: t.checkpoint, sequenceKey: strconv.FormatInt(sequence, 10)}))
 }
 
 // LastOwn returns the snapshot of lakegate's last commit, on the main branch or not. It is nil if that has expired.

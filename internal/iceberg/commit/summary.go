@@ -37,8 +37,8 @@ func (a *attempt) summary() *table.Summary {
 	return &table.Summary{Operation: a.operation(), Properties: properties}
 }
 
-// onTopOfExternalChange reports whether a table from OpenAny commits on top of rows that another engine has changed. Such a
-// snapshot isn't marked as lakegate's, since the owner audits back only as far as the last one that is.
+// onTopOfExternalChange reports whether a table from OpenAny commits on top of rows or columns that another engine has
+// changed. Such a snapshot isn't marked as lakegate's, since the owner audits back only as far as the last one that is.
 func (a *attempt) onTopOfExternalChange() bool {
 	if !a.table.anyOwner {
 		return false
@@ -46,7 +46,7 @@ func (a *attempt) onTopOfExternalChange() bool {
 	metadata := a.base.State.Metadata
 	for s := range Ancestry(metadata, metadata.SnapshotByID(a.base.ID)) {
 		if Ours(s) || !Rewrites(s) {
-			return !Ours(s)
+			return !Ours(s) || ChangedColumn(metadata, s) != ""
 		}
 	}
 	return false
