@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/stretchr/testify/require"
 
 	"lakegate/bridge"
@@ -135,6 +136,43 @@ func TestAHistoryThatWasOffDuringATrimKeepsWhatItHad(t *testing.T) {
 	s.ingest()
 	require.Equal(t, []string{"1|10|1|1|5", "1|11|5|5|null", "2|20|2|2|6", "3|30|3|3|null"}, s.spans())
 	require.NotEmpty(t, s.completeSince())
+}
+
+func TestATrimmedTruncateEndsTheVersionsThatHistoryHad(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.ingest(earlyEvents[0])
+	s.withTable(func(b *bridge.Bridge, table *bridge.Table) {
+		require.NoError(t, layers.Deactivate(t.Context(), b, table, progress.History))
+	})
+	s.settings.History = new(false)
+	s.ingest(event("t", 5, "null"), event("c", 7, `{"ID":2,"V":20}`))
+	require.EqualValues(t, 3, s.trim(0).Events)
+	s.settings.History = new(true)
+	s.ingest()
+	require.Equal(t, []string{"1|10|1|1|5", "2|20|3|7|null"}, s.spans())
+}
+
+func TestNoCompactionHidesAnEditOfHistory(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.ingest(append(rewrites(8, 0), rewrites(8, 10)...)...)
+	require.EqualValues(t, 16, s.trim(0).Events)
+	want := s.spans()
+	s.withHistory(func(table *commit.Table) {
+		for position := range uint64(6) { // so many delete files are due to be merged
+			deletes := map[string]*roaring64.Bitmap{table.View().Files[0].Path: roaring64.BitmapOf(position)}
+			laketest.CommitAsAnother(t, table, commit.Change{Deletes: deletes})
+		}
+	})
+	s.withTable(func(b *bridge.Bridge, table *bridge.Table) {
+		w, err := b.OpenDerived(t.Context(), table, progress.History, bridge.NoHooks)
+		require.NoError(t, err)
+		defer w.Close()
+		require.NoError(t, w.Maintain(t.Context(), true))
+	})
+	s.ingest()
+	require.Equal(t, want, s.spans())
 }
 
 func TestAnExcludedColumnLeavesHistoryAndItsCopies(t *testing.T) {

@@ -173,6 +173,13 @@ func TestATrimCommitsWholeOrNotAtAll(t *testing.T) {
 			return content
 		})
 	}), "reading back")
+	s.through(func(opened *lake.Lake) *lake.Lake {
+		opened.Retention.Grace = time.Nanosecond
+		return opened
+	}).with(func(b *bridge.Bridge) {
+		_, err := admin.Trim(t.Context(), b, "t", 0)
+		require.ErrorContains(t, err, "longer than retention.grace")
+	})
 	require.Equal(t, before, s.dump(progress.Bronze))
 
 	// Other events come first, and so many that compaction moves the rows which the trim removes.

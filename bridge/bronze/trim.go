@@ -48,6 +48,9 @@ func (w *Writer) AddStateColumn(ctx context.Context) error {
 	if w.stored.Evidence.Hold != nil {
 		return ErrLoading
 	}
+	if w.Log().Has(StateColumn) {
+		return nil
+	}
 	draft := columnar.NewDraft(w.table, append(slices.Clone(Own), stateColumn))
 	defer draft.Abort(ctx)
 	if err := draft.Fit(ctx, w.schema.Columns, true); err != nil {
@@ -61,6 +64,7 @@ type Trim struct {
 	// Horizon is the table's afterwards.
 	Horizon Horizon
 
+	began    time.Time
 	before   *Log
 	last     change.Location
 	files    []*snapshot.File
@@ -82,7 +86,7 @@ func (w *Writer) Collapse(ctx context.Context, through int64, dir string, batchB
 		return nil, err
 	}
 	kept := w.newKeptWriter(c)
-	t := &Trim{Horizon: c.horizon, before: log, replaced: c.replaced, positions: map[string]*roaring64.Bitmap{}}
+	t := &Trim{Horizon: c.horizon, began: time.Now(), before: log, replaced: c.replaced, positions: map[string]*roaring64.Bitmap{}}
 	t.files, err = kept.write(ctx)
 	if err == nil {
 		t.last, err = log.locationOf(ctx, through)
@@ -158,6 +162,10 @@ func (w *Writer) CommitTrim(ctx context.Context, t *Trim) error {
 	c, err := t.removal(ctx, log.view)
 	if err != nil {
 		return err
+	}
+	// Nothing refers to the new files yet, so only the grace keeps another process from removing them as they are committed.
+	if took := time.Since(t.began); took > w.lake.Retention.OrDefaults().Grace {
+		return fmt.Errorf("writing the trim took %s, which is longer than retention.grace. Nothing was trimmed: raise that, or trim in steps", took.Round(time.Second))
 	}
 	for _, file := range t.files {
 		c.Files = append(c.Files, snapshot.NewFile(file.Data))

@@ -17,6 +17,7 @@ import (
 	"lakegate/bridge/compare"
 	"lakegate/bridge/progress"
 	"lakegate/bridge/runner/lanes"
+	"lakegate/bridge/trim"
 	"lakegate/internal/formatversion"
 )
 
@@ -67,6 +68,13 @@ func TestEachCopyNamesItsOwnDifferences(t *testing.T) {
 	require.Equal(t, compare.Equal, again.Verdict)
 	assert.Equal(t, [2]compare.Checksum{again.Copies[0].Checksum, again.Copies[0].SourceChecksum}, [2]compare.Checksum{repaired.Copies[1].Checksum, repaired.Copies[0].Checksum})
 	assert.Equal(t, [3]any{"export", int64(5), int64(997)}, [3]any{again.Copies[1].Name, again.Copies[1].InFlight, again.Copies[1].Rows})
+
+	// A trim takes those events away. The other copies are still compared.
+	_, err = trim.Table(t.Context(), s.bridge, s.table, 0)
+	require.NoError(t, err)
+	trimmed := s.compare(small)
+	assert.Equal(t, again.Copies[0].Checksum, trimmed.Copies[0].Checksum)
+	assert.Contains(t, trimmed.Copies[1].Reason, "bronze has trimmed")
 }
 
 func TestEveryKindOfKeyAndPlacement(t *testing.T) {

@@ -195,6 +195,9 @@ func (r *run) pinSilver(ctx context.Context, _ *moment, i int) (p *pin, err erro
 	if stored.log == nil || len(view.Files) > 0 && !ok || ok && (checkpoint.Bronze != stored.log.UUID() || checkpoint.Seq > stored.log.Seq) {
 		return nil, unavailable(fmt.Sprintf("snapshot %d of %s was not built from the current bronze", view.ID, name))
 	}
+	if !stored.log.Continues(checkpoint.Seq) {
+		return nil, unavailable(fmt.Sprintf("snapshot %d of %s lacks events that bronze has trimmed, so the keys in flight are unknown", view.ID, name))
+	}
 	reader := &silverReader{r.layout, view, s.extents, r.Throttle}
 	if len(view.Files) > 0 && len(reader.projection(r.layout.sel.Key).stored) != len(r.layout.key) {
 		return nil, unavailable(fmt.Sprintf("%s lacks a column of the key", name))

@@ -165,6 +165,9 @@ func (o *olderVersions) resume(c *change.Change) (*Row, error) {
 	}
 	last.resumed = c.Now.Live && c.Last.Seq <= o.through && o.layout.Began(last.own) <= c.Last.Seq
 	last.ended = change.Value{Kind: change.Timestamptz, N: c.Last.When()}
+	if c.Op == change.Truncate { // The kept row is that of the key's event before it.
+		last.ended.N = cmp.Or(c.Now.Time, o.horizon.Time)
+	}
 	if err := o.put(c.Key, last); err != nil || !last.resumed {
 		return nil, err
 	}

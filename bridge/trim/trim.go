@@ -73,7 +73,7 @@ func apply(ctx context.Context, b *bridge.Bridge, t *bridge.Table, log *bronze.L
 		return bronze.Horizon{}, err
 	}
 	defer lock.Close()
-	if !log.Has(bronze.StateColumn) {
+	if log.Horizon.Seq == 0 {
 		if err := addColumn(ctx, b, t); err != nil {
 			return bronze.Horizon{}, err
 		}
