@@ -3,6 +3,7 @@ package backup
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"lakegate/bridge"
+	"lakegate/bridge/admin"
 	"lakegate/bridge/change"
 	"lakegate/bridge/kafka"
 	"lakegate/bridge/layers"
@@ -33,7 +35,8 @@ func forgetProgress(dataDir string) error {
 }
 
 // reconcile finds out what the restored tables lack that the bridge won't bring back from Kafka.
-func (s *restoration) reconcile(ctx context.Context) error {
+// It also applies the exclusions again, or an export could send such a column before the bridge has removed it.
+func (s *restoration) reconcile(ctx context.Context, resumed bool) error {
 	b, err := s.Config.NewBridge("", false)
 	if err != nil {
 		return err
@@ -55,6 +58,13 @@ func (s *restoration) reconcile(ctx context.Context) error {
 	}
 	if !slices.ContainsFunc(s.manifest.Tables, func(t Table) bool { return p.isLog(t.name()) }) {
 		s.notef("The backup has no table in %s, which is this config's namespaces.bronze. Tables keep the names that they had.", b.Config.BronzeName("").Namespace)
+	}
+	for _, name := range slices.Sorted(maps.Keys(checkpoints)) {
+		if err := admin.Exclude(ctx, b, name, resumed); errors.Is(err, lake.ErrRetired) || errors.Is(err, change.ErrHeld) {
+			s.notef("%s is retired or being loaded, so it still has any column that you have excluded since the backup.", name)
+		} else if err != nil {
+			return fmt.Errorf("removing the excluded columns of %s: %w. Run the command again to go on", name, err)
+		}
 	}
 	s.noteFolders(ctx)
 	s.noteGaps(ctx, b, checkpoints)

@@ -114,7 +114,7 @@ func (s *restoration) run(ctx context.Context, opened *lake.Lake, restoreTokens 
 	if err := s.restoreTables(ctx, lacking, inTheWay); err != nil {
 		return err
 	}
-	if err := s.reconcile(ctx); err != nil {
+	if err := s.reconcile(ctx, resumed); err != nil {
 		return err
 	}
 	return opened.Store.Remove(ctx, s.manifest.markerPath())

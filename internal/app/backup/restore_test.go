@@ -2,6 +2,7 @@ package backup_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,6 +19,23 @@ import (
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/laketest"
 )
+
+func TestAColumnThatWasExcludedSinceTheBackupDoesNotComeBack(t *testing.T) {
+	p := newPlant(t)
+	p.change("parts", 1, 2)
+	p.backup()
+	require.Contains(t, fmt.Sprint(p.everyRow()), "change 2")
+	p.destroy()
+	entry := p.config.Bridge.Tables["parts"]
+	entry.Exclude = []string{"note"}
+	p.config.Bridge.Tables["parts"] = entry
+	p.restore()
+	for _, name := range []string{"bronze.parts", "silver.parts_dedup", "silver.parts_history"} {
+		rows := p.rows(name)
+		require.Len(t, rows, 2)
+		require.NotContains(t, fmt.Sprint(rows), "change 2", name)
+	}
+}
 
 func TestEverythingComesBack(t *testing.T) {
 	p := newPlant(t)
