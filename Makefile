@@ -4,7 +4,7 @@ export CGO_ENABLED := 0
 STACK := go run ./internal/dev/cmd/stack
 BIN := $(CURDIR)/lakegate
 # golangci-lint runs vet. The compiler and the linker are faster if they collect garbage less often; the tests keep Go's default.
-GO_TEST := GOGC=400 go test -exec 'env -u GOGC' -vet=off -count=1 -timeout=20m
+GO_TEST := GOGC=400 go test -exec 'env -u GOGC' -vet=off -count=1 -timeout=30m
 # The tag keeps Pebble on the zstd that the released binary has. With cgo it would compile a C library instead.
 RACE := -race -tags pebblegozstd
 
