@@ -21,7 +21,7 @@ func Revert(ctx context.Context, b *bridge.Bridge, name string) (edit string, er
 	if !t.Has(progress.Bronze) {
 		return "", fmt.Errorf("%s has no bronze: its tracks are %v", t.Name, t.Tracks)
 	}
-	err = withBronze(ctx, b, t, func(w *bronze.Writer) (err error) {
+	err = layers.WithBronze(ctx, b, t, func(w *bronze.Writer) (err error) {
 		if err := b.CheckDropped(ctx, t, w); err != nil {
 			return err
 		}
@@ -40,7 +40,7 @@ func Revert(ctx context.Context, b *bridge.Bridge, name string) (edit string, er
 
 // acceptRollback is part of a reset, since silver and history may have events that bronze has lost.
 func acceptRollback(ctx context.Context, b *bridge.Bridge, t *bridge.Table) error {
-	return withBronze(ctx, b, t, func(w *bronze.Writer) error {
+	return layers.WithBronze(ctx, b, t, func(w *bronze.Writer) error {
 		accepted, err := w.AcceptRollback(ctx)
 		if err != nil {
 			return err
@@ -49,16 +49,5 @@ func acceptRollback(ctx context.Context, b *bridge.Bridge, t *bridge.Table) erro
 			slog.Warn("bronze was rolled back, and goes on from there", "table", t.Name)
 		}
 		return w.Check(ctx)
-	})
-}
-
-func withBronze(ctx context.Context, b *bridge.Bridge, t *bridge.Table, work func(*bronze.Writer) error) error {
-	return layers.RetryOnConflict(ctx, t, func() error {
-		w, err := b.OpenBronze(ctx, t)
-		if err != nil {
-			return err
-		}
-		defer w.Close()
-		return work(w)
 	})
 }

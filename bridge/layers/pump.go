@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"lakegate/bridge"
+	"lakegate/bridge/bronze"
 	"lakegate/bridge/datadir"
 	"lakegate/bridge/progress"
 	"lakegate/bridge/runner/pump"
@@ -28,5 +29,17 @@ func WithPump(ctx context.Context, b *bridge.Bridge, t *bridge.Table, layer prog
 			progress.NewRecorder(b.DataDir, t.Name, layer).Ran(run)
 		}
 		return nil
+	})
+}
+
+// WithBronze opens a table's bronze for some work, and does so again after a conflict.
+func WithBronze(ctx context.Context, b *bridge.Bridge, t *bridge.Table, work func(*bronze.Writer) error) error {
+	return RetryOnConflict(ctx, t, func() error {
+		w, err := b.OpenBronze(ctx, t)
+		if err != nil {
+			return err
+		}
+		defer w.Close()
+		return work(w)
 	})
 }

@@ -131,14 +131,9 @@ func commit(ctx context.Context, b *bridge.Bridge, t *bridge.Table, work func(*b
 	return withBronze(ctx, b, t, work)
 }
 
-// withBronze opens bronze, checks what other engines have done to it, and does so again after a conflict.
+// withBronze first checks what other engines have done to the table.
 func withBronze(ctx context.Context, b *bridge.Bridge, t *bridge.Table, work func(*bronze.Writer) error) error {
-	return layers.RetryOnConflict(ctx, t, func() error {
-		w, err := b.OpenBronze(ctx, t)
-		if err != nil {
-			return err
-		}
-		defer w.Close()
+	return layers.WithBronze(ctx, b, t, func(w *bronze.Writer) error {
 		if err := w.Probe(ctx); err != nil {
 			return err
 		}
