@@ -73,7 +73,7 @@ func startStrictTrino(t *testing.T) clusters.Config {
 	require.NoError(t, err)
 
 	stacktest.Trino(t, stack.TrinoOptions{
-		Plugins: []string{"iceberg", "postgresql", "password-authenticators"},
+		Plugins: append([]string{"password-authenticators"}, stack.CatalogPlugins...),
 		Config: map[string]string{
 			"http-server.https.enabled": "true", "http-server.https.port": strconv.Itoa(port), "http-server.https.keystore.path": "etc/trino.pem",
 			"http-server.authentication.type": "PASSWORD", "internal-communication.shared-secret": rand.Text(),

@@ -32,7 +32,7 @@ import (
 
 const azureKey = "CATALOG_TEST_AZURE_KEY"
 
-// TestCatalogServers runs lakegate on a real Hive Metastore and a real REST catalog, beside a Trino 434 that has
+// TestCatalogServers runs lakegate on a real Hive Metastore and a real REST catalog, beside a Trino that has
 // nothing but rendered files. The originals are of the old kind: Hadoop's S3 keys, a secret spelled out, no mappings.
 func TestCatalogServers(t *testing.T) {
 	t.Parallel()
@@ -51,9 +51,9 @@ func TestCatalogServers(t *testing.T) {
 	w.write("tracka.properties", "%s", bare)
 	for _, name := range []string{"hms", "rest", "jdbc"} {
 		w.write("lakegate.yaml", "catalogs: {lake: %s.properties, tracka: tracka.properties}\ntrino: {url: 'http://127.0.0.1', user: etl}", name)
-		w.do("catalogs", "render", "--trino", "434", "--out", filepath.Join(dir, "etc"))
+		w.do("catalogs", "render", "--trino", stack.TrinoVersion, "--out", filepath.Join(dir, "etc"))
 	}
-	url := stacktest.Trino(t, stack.TrinoOptions{Dir: dir, Plugins: []string{"iceberg", "postgresql"}, Files: map[string]string{"etc/catalog/blind.properties": bare}})
+	url := stacktest.Trino(t, stack.TrinoOptions{Dir: dir, Plugins: stack.CatalogPlugins, Files: map[string]string{"etc/catalog/blind.properties": bare}})
 
 	t.Run("Hive Metastore", func(t *testing.T) {
 		t.Parallel()

@@ -18,6 +18,7 @@ import (
 
 	"lakegate/internal/app/config"
 	"lakegate/internal/app/doctor"
+	"lakegate/internal/dev/stack"
 	"lakegate/internal/dev/stack/stacktest"
 )
 
@@ -34,7 +35,7 @@ func TestDoctorChecksTheGateway(t *testing.T) {
 	yaml := func(certificate, host string) string {
 		return fmt.Sprintf("gateway: {public_url: 'https://%s', tls: {cert: %q, key: %[2]q}, trino: %q}", host, certificate, s.Trino)
 	}
-	w.runDoctor(yaml(w.writeCertificate(60), "127.0.0.1")).healthy().has(doctor.OK, "gateway cluster trino/login", "Trino 434")
+	w.runDoctor(yaml(w.writeCertificate(60), "127.0.0.1")).healthy().has(doctor.OK, "gateway cluster trino/login", "Trino "+stack.TrinoVersion)
 	require.NoDirExists(t, filepath.Join(w.dir, config.DefaultDataDir))
 	w.runDoctor(yaml(w.writeCertificate(5), "gateway.example.com")).
 		has(doctor.Warning, "gateway/certificate", "expires in 5 days").has(doctor.Failed, "gateway/certificate", "gateway.example.com")

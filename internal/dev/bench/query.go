@@ -91,7 +91,7 @@ func (f queryFronts) compare(ctx context.Context, r *Run, name, sql string, roun
 // startQueryFronts starts a Trino of its own, since trino-gateway needs a setting that the stack's lacks.
 func (r *Run) startQueryFronts(ctx context.Context, s *site.Site) (f queryFronts, err error) {
 	options := stack.TrinoOptions{
-		Dir: filepath.Join(r.Dir, "trino"), Optimized: true, Plugins: []string{"iceberg", "postgresql"},
+		Dir: filepath.Join(r.Dir, "trino"), Optimized: true, Plugins: stack.CatalogPlugins,
 		Config: map[string]string{"http-server.process-forwarded": "true"}, Files: map[string]string{},
 	}
 	for _, path := range []string{r.Stack.LakeCatalog, r.Stack.TrackACatalog} {

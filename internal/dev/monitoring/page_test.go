@@ -80,7 +80,7 @@ func TestPageFromNoTableToThreeHundred(t *testing.T) {
 	b := visit(t, "http://"+address)
 	b.shows("#verdict", "^All is well$")
 	b.shows("#matrix", "No bridge has used this gateway's data folder")
-	b.shows("#servers", "Trino trino Up 0 queries · version 434")
+	b.shows("#servers", "Trino trino Up 0 queries · version "+stack.TrinoVersion)
 
 	record := func(table string) *progress.Recorder {
 		r := progress.NewRecorder(dir, table, progress.Silver)

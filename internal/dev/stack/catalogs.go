@@ -93,17 +93,7 @@ func (d *Description) StartMetastore(ctx context.Context, o CatalogOptions) (*Pr
 
 // metastore installs Hive's standalone distribution, with Hadoop and a JDBC driver.
 func (c Cache) metastore(ctx context.Context) (home string, classpath []string, err error) {
-	home, err = c.ensureDir(ctx, "metastore", metastorePin, func(dir string) error {
-		fetched, err := c.maven(ctx, false, []string{metastorePin})
-		if err != nil {
-			return err
-		}
-		if err := os.Mkdir(dir, 0o755); err != nil {
-			return err
-		}
-		archive := filepath.Join(fetched, "hive-standalone-metastore-3.1.3-bin.tar.gz")
-		return runQuietly(ctx, exec.Command("tar", "-xzf", archive, "-C", dir, "--strip-components=1"))
-	})
+	home, err = c.unpack(ctx, "metastore", metastorePin)
 	if err != nil {
 		return "", nil, err
 	}

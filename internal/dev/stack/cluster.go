@@ -21,7 +21,7 @@ func (d *Description) StartTrinoCluster(ctx context.Context, dir string, workers
 	}
 	config := map[string]string{"node-scheduler.include-coordinator": "false"}
 	for i := range 1 + workers {
-		o := TrinoOptions{Dir: filepath.Join(dir, fmt.Sprint("trino-", i)), Config: config, Files: files, Plugins: catalogPlugins}
+		o := TrinoOptions{Dir: filepath.Join(dir, fmt.Sprint("trino-", i)), Config: config, Files: files, Plugins: CatalogPlugins}
 		endpoint, node, err := d.StartTrino(ctx, o)
 		if err != nil {
 			stop()

@@ -21,7 +21,7 @@ Get micromamba (one file, no root needed): https://mamba.readthedocs.io/en/lates
 // on first use anyway; this only lets the downloads overlap with compiling.
 func (c Cache) Install(ctx context.Context, o Options, tools ...Tool) error {
 	group, ctx := errgroup.WithContext(ctx)
-	tools = append(tools, o.python(), minioTool, trinoTool)
+	tools = append(tools, o.python(), minioTool)
 	jarSets := [][]string{kafkaPins, {DebeziumPostgres}}
 	if !o.Demo {
 		tools = append(tools, mysqlTool)
@@ -43,6 +43,10 @@ func (c Cache) Install(ctx context.Context, o Options, tools ...Tool) error {
 			return err
 		})
 	}
+	group.Go(func() error {
+		_, _, err := c.trino(ctx, false)
+		return err
+	})
 	group.Go(func() error {
 		_, _, err := c.azurite(ctx)
 		return err

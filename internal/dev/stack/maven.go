@@ -24,6 +24,25 @@ func (c Cache) Jars(ctx context.Context, coordinates ...string) (string, error) 
 	return c.maven(ctx, true, coordinates)
 }
 
+// unpack fetches a tar.gz, GROUP:ARTIFACT:VERSION:CLASSIFIER:tar.gz, and returns the folder of its contents.
+func (c Cache) unpack(ctx context.Context, name, coordinate string) (string, error) {
+	return c.ensureDir(ctx, name, coordinate, func(dir string) error {
+		fetched, err := c.maven(ctx, false, []string{coordinate})
+		if err != nil {
+			return err
+		}
+		if err := os.Mkdir(dir, 0o755); err != nil {
+			return err
+		}
+		parts := strings.Split(coordinate, ":")
+		archive := filepath.Join(fetched, strings.TrimSuffix(strings.Join(parts[1:4], "-"), "-")+".tar.gz")
+		if err := runQuietly(ctx, exec.Command("tar", "-xzf", archive, "-C", dir, "--strip-components=1")); err != nil {
+			return err
+		}
+		return os.RemoveAll(filepath.Dir(fetched)) // Maven keeps its own copy
+	})
+}
+
 func (c Cache) maven(ctx context.Context, transitive bool, coordinates []string) (string, error) {
 	pom, err := renderPOM(transitive, coordinates)
 	if err != nil {

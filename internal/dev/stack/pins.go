@@ -23,7 +23,8 @@ const (
 	postgresTool Tool = "postgres"
 	mysqlTool    Tool = "mysql"
 	minioTool    Tool = "minio"
-	trinoTool    Tool = "trino"
+	trinoJava    Tool = "trino-java"
+	oldestTrino  Tool = "trino"
 	nodeTool     Tool = "node"
 	demoPython   Tool = "demo-python"
 )
@@ -39,7 +40,8 @@ var condaPins = map[Tool][]string{
 	postgresTool: {"postgresql=16.14"},
 	mysqlTool:    {"mysql-server=8.4.2", "mysql-client=8.4.2"},
 	minioTool:    {"minio-server=2025.01.20.14.49.07"},
-	trinoTool:    {"trino-server=434", "openjdk=17.0.18"},
+	trinoJava:    {"openjdk=24.0.2"},
+	oldestTrino:  {"trino-server=434", "openjdk=17.0.18"},
 	nodeTool:     {"nodejs=22.22.3"},
 }
 
@@ -66,7 +68,11 @@ func requirementsFor(packages []string) string {
 	return picked.String()
 }
 
+// TrinoVersion is that of the stack's Trino. conda-forge has only the oldest that lakegate supports.
+const TrinoVersion = "476"
+
 const (
+	trinoPin        = "io.trino:trino-server:" + TrinoVersion + "::tar.gz"
 	apicurioPin     = "io.apicurio:apicurio-registry-utils-converter:2.6.13.Final"
 	azuritePin      = "azurite@3.37.0"
 	mavenCopyPlugin = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"

@@ -26,15 +26,30 @@ type TrinoOptions struct {
 	Plugins []string
 	// Optimized turns on Java's optimising compiler, and the collector that Trino asks for: more CPU in all, and faster large queries.
 	Optimized bool
+	// Oldest starts Trino 434, the oldest that lakegate supports, and not TrinoVersion.
+	Oldest bool
+}
+
+// trino installs a Trino, and returns its folder and the Java that it needs.
+func (c Cache) trino(ctx context.Context, oldest bool) (home, java string, err error) {
+	if oldest {
+		bin, err := c.Bin(ctx, oldestTrino)
+		return filepath.Join(bin, "../opt/trino-server"), filepath.Join(bin, "java"), err
+	}
+	bin, err := c.Bin(ctx, trinoJava)
+	if err != nil {
+		return "", "", err
+	}
+	home, err = c.unpack(ctx, "trino-server", trinoPin)
+	return home, filepath.Join(bin, "java"), err
 }
 
 // StartTrino starts a Trino, with the stack's variables in its environment, and returns its URL.
 func (d *Description) StartTrino(ctx context.Context, o TrinoOptions) (string, *Process, error) {
-	bin, err := d.Cache.Bin(ctx, trinoTool)
+	home, java, err := d.Cache.trino(ctx, o.Oldest)
 	if err != nil {
 		return "", nil, err
 	}
-	home := filepath.Join(bin, "../opt/trino-server")
 	port, err := FreePort()
 	if err != nil {
 		return "", nil, err
@@ -42,9 +57,13 @@ func (d *Description) StartTrino(ctx context.Context, o TrinoOptions) (string, *
 	if err := o.write(home, port); err != nil {
 		return "", nil, err
 	}
-	server := exec.Command(filepath.Join(bin, "java"), "-cp", filepath.Join(home, "lib", "*"),
+	server := exec.Command(java, "-cp", filepath.Join(home, "lib", "*"),
 		"-Xms512m", "-Xmx4g", "-XX:-UsePerfData", "-XX:ReservedCodeCacheSize=256m", "-Dfile.encoding=UTF-8",
 		"-Djdk.attach.allowAttachSelf=true", "-Duser.timezone=UTC", "-Dconfig=etc/config.properties")
+	if !o.Oldest {
+		// Trino's launcher passes these.
+		server.Args = append(server.Args, "--add-modules=jdk.incubator.vector", "--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow")
+	}
 	if o.Optimized {
 		server.Args = append(server.Args, "-XX:+UseG1GC")
 	} else {
@@ -87,8 +106,8 @@ func (o TrinoOptions) write(home string, port int) error {
 	return writeFiles(o.Dir, files)
 }
 
-// catalogPlugins are those that the shipped catalog files need.
-var catalogPlugins = []string{"iceberg", "postgresql"}
+// CatalogPlugins are those that the shipped catalog files need. PostgreSQL's needs the type Geometry.
+var CatalogPlugins = []string{"iceberg", "postgresql", "geospatial"}
 
 // shippedCatalogs returns the shipped catalog files, byte for byte, as TrinoOptions takes them.
 func shippedCatalogs() (map[string]string, error) {
@@ -111,7 +130,7 @@ func (s *Stack) startTrino(ctx context.Context, dir string) (*Process, error) {
 	s.LakeCatalog = filepath.Join(dir, "etc/catalog/lake.properties")
 	s.TrackACatalog = filepath.Join(dir, "etc/catalog/tracka.properties")
 
-	url, p, err := s.StartTrino(ctx, TrinoOptions{Dir: dir, Files: files, Plugins: catalogPlugins, Optimized: s.options.Optimized})
+	url, p, err := s.StartTrino(ctx, TrinoOptions{Dir: dir, Files: files, Plugins: CatalogPlugins, Optimized: s.options.Optimized})
 	if err != nil {
 		return nil, err
 	}
