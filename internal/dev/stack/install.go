@@ -60,15 +60,33 @@ func (c Cache) Install(ctx context.Context, o Options, tools ...Tool) error {
 
 // Bin installs a tool if need be and returns the folder of its programs.
 func (c Cache) Bin(ctx context.Context, tool Tool) (string, error) {
+	if pins, ok := overlayPins[tool]; ok {
+		return c.overlay(ctx, tool, pins)
+	}
 	packages, ok := condaPins[tool]
 	if !ok {
-		return "", fmt.Errorf("no tool is called %q; there are %s, %s, %s, %s and %s", tool, DBT, Java, Lint, Python, Reladiff)
+		return "", fmt.Errorf("no tool is called %q; there are %s", tool, []Tool{ConnectorX, DBT, Java, Lint, Python, Reladiff, Spark35, Spark40})
 	}
 	prefix, err := c.Conda(ctx, string(tool), packages...)
 	if pins, ok := pipPins[tool]; ok && err == nil {
 		err = pipInstall(ctx, prefix, pins)
 	}
 	return filepath.Join(prefix, "bin"), err
+}
+
+// overlay makes a virtual environment that also sees Python's packages. pip changes none of those.
+func (c Cache) overlay(ctx context.Context, tool Tool, pins string) (string, error) {
+	base, err := c.Bin(ctx, Python)
+	if err != nil {
+		return "", err
+	}
+	prefix, err := c.ensureDir(ctx, string(tool), strings.Join(condaPins[Python], " "), func(dir string) error {
+		return runQuietly(ctx, exec.Command(filepath.Join(base, "python"), "-I", "-m", "venv", "--system-site-packages", "--without-pip", dir))
+	})
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(prefix, "bin"), pipInstall(ctx, prefix, pins)
 }
 
 // Conda installs conda-forge packages, given as NAME=VERSION, into the cache's folder name and returns it.

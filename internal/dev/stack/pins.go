@@ -19,6 +19,20 @@ const (
 	Reladiff Tool = "reladiff" // the peer of verify, which only its benchmark installs
 )
 
+// Overlays are Pythons that have all the packages of Python, and a few others in front of them.
+const (
+	ConnectorX Tool = "connectorx" // the peer of the Python package, which only its benchmarks install
+	Spark35    Tool = "spark-3.5"
+	Spark40    Tool = "spark-4.0"
+)
+
+// overlayPins lists each overlay's own packages. The Sparks are those of Databricks Runtime 16.4 and 17.3.
+var overlayPins = map[Tool]string{
+	ConnectorX: "connectorx==0.4.6\n",
+	Spark35:    "pyspark==3.5.2\nsetuptools==80.9.0\n", // it imports distutils
+	Spark40:    "pyspark==4.0.0\n",
+}
+
 const (
 	postgresTool Tool = "postgres"
 	mysqlTool    Tool = "mysql"
@@ -73,6 +87,7 @@ const TrinoVersion = "476"
 
 const (
 	trinoPin        = "io.trino:trino-server:" + TrinoVersion + "::tar.gz"
+	keycloakPin     = "org.keycloak:keycloak-quarkus-dist:26.7.3::tar.gz"
 	apicurioPin     = "io.apicurio:apicurio-registry-utils-converter:2.6.13.Final"
 	azuritePin      = "azurite@3.37.0"
 	mavenCopyPlugin = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
