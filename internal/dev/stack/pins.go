@@ -29,7 +29,7 @@ const (
 // overlayPins lists each overlay's own packages. The Sparks are those of Databricks Runtime 16.4 and 17.3.
 var overlayPins = map[Tool]string{
 	ConnectorX: "connectorx==0.4.6\n",
-	Spark35:    "pyspark==3.5.2\nsetuptools==80.9.0\n", // it imports distutils
+	Spark35:    "pyspark==3.5.2\n",
 	Spark40:    "pyspark==4.0.0\n",
 }
 
