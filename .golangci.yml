@@ -154,7 +154,7 @@ linters:
             - { pkg: github.com/apache/iceberg-go, desc: publish translates from Iceberg }
             - { pkg: lakegate/internal/iceberg, desc: publish translates from Iceberg }
         steps:
-          files: ["!$test", "${config-path}/exporters/{adls,layout,plan,rowindex,datafile,autoloader,cutrecord,schedule,status}/**"]
+          files: ["!$test", "${config-path}/exporters/{adls,layout,plan,rowindex,datafile,changefeed,autoloader,cutrecord,schedule,status}/**"]
           deny:
             - { pkg: lakegate/exporters/publish, desc: publish puts these steps together }
             - { pkg: lakegate/exporters/share, desc: share builds on these steps }

@@ -125,6 +125,9 @@ func Shape(fields []delta.Field) string {
 	return delta.Digest(text)
 }
 
+// SameType reports whether two columns have the same type.
+func SameType(a, b delta.Field) bool { return typeShape(a.Type) == typeShape(b.Type) }
+
 // typeShape spells a type without its members' metadata, in the same way whoever serialised it.
 func typeShape(typ any) string {
 	var nested struct {

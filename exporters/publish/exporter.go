@@ -39,6 +39,8 @@ type Source struct {
 	Bronze func(table string) string
 	// Position, if set, tells how far in the table's log of changes a snapshot is, or "" if it can't. The copy keeps that text.
 	Position func(*snapshot.View) string
+	// Key, if set, names the columns by which a change feed tells an update from a delete and an insert.
+	Key func(context.Context, *snapshot.View) ([]string, error)
 	// DataDir is where exports keep their status and row indexes, and comparisons what they have checked. With "" they keep nothing.
 	DataDir string
 	// Group, if set, gives the cuts of a table's group, or nil, and the table's name in them.

@@ -18,6 +18,7 @@ func (c *Config) ExportSource(opened *lake.Lake) publish.Source {
 	return publish.Source{
 		Files: opened.Store, DataDir: c.DataDir,
 		Position: logPosition,
+		Key:      c.RowKey(opened),
 		Pin: func(ctx context.Context, table string) (*snapshot.View, error) {
 			return c.LoadTable(ctx, opened, table)
 		},
