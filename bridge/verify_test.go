@@ -291,7 +291,7 @@ func (s *site) caughtUp(k *broker, layer progress.Layer) (err error) {
 		if layer == progress.Silver {
 			if view, err := b.View(s.t.Context(), b.Config.SilverName("t")); err == nil {
 				metadata := view.State.Metadata
-				text, _ := commit.CheckpointAt(metadata, metadata.SnapshotByID(view.ID))
+				text, _ := snapshot.CheckpointAt(metadata, metadata.SnapshotByID(view.ID))
 				var checkpoint struct{ Seq int64 }
 				if json.Unmarshal([]byte(text), &checkpoint) == nil {
 					got = checkpoint.Seq

@@ -12,6 +12,7 @@ import (
 	"lakegate/bridge/change"
 	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/compact"
+	"lakegate/internal/iceberg/snapshot"
 	"lakegate/internal/textfmt"
 )
 
@@ -63,8 +64,8 @@ func (w *Writer) findChange(ctx context.Context) (string, error) {
 	metadata := view.State.Metadata
 	// Oldest ends as lakegate's last snapshot, or as the first that is left if that has expired.
 	var oldest, edit *table.Snapshot
-	for oldest = range commit.Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
-		if commit.Ours(oldest) {
+	for oldest = range snapshot.Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
+		if snapshot.Ours(oldest) {
 			break
 		}
 		if !commit.Rewrites(oldest) && changesFiles(oldest) {
@@ -81,7 +82,7 @@ func (w *Writer) findChange(ctx context.Context) (string, error) {
 	if column := commit.ChangedColumn(metadata, since); column != "" {
 		return fmt.Sprintf("its column %s was dropped, renamed or given another type", column), nil
 	}
-	if oldest == nil || commit.Ours(oldest) || w.schema == nil {
+	if oldest == nil || snapshot.Ours(oldest) || w.schema == nil {
 		return "", nil
 	}
 	return w.findMiscount(ctx)

@@ -7,7 +7,6 @@ import (
 	"github.com/go-faster/jx"
 
 	"lakegate/bridge/change"
-	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/snapshot"
 )
 
@@ -50,7 +49,7 @@ type DerivedCheckpoint struct {
 // SilverCheckpoint reads the checkpoint of a snapshot of silver or history, if it has one.
 func SilverCheckpoint(view *snapshot.View) (checkpoint DerivedCheckpoint, ok bool) {
 	metadata := view.State.Metadata
-	text, _ := commit.CheckpointAt(metadata, metadata.SnapshotByID(view.ID))
+	text, _ := snapshot.CheckpointAt(metadata, metadata.SnapshotByID(view.ID))
 	err := json.Unmarshal([]byte(text), &checkpoint)
 	return checkpoint, err == nil && checkpoint.Bronze != ""
 }

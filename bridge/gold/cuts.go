@@ -11,7 +11,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/compact"
 	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
@@ -67,10 +66,10 @@ func (f *family) findAtCut(ctx context.Context, in *inputs, name lake.Name) (err
 	}
 	// Another replica may have built the model again, at a later cut.
 	metadata := now.view.State.Metadata
-	for build := range commit.Ancestry(metadata, metadata.CurrentSnapshot()) {
-		text, _ := commit.CheckpointAt(metadata, build)
+	for build := range snapshot.Ancestry(metadata, metadata.CurrentSnapshot()) {
+		text, _ := snapshot.CheckpointAt(metadata, build)
 		members := membersIn(text)
-		if !commit.Ours(build) || len(members) == 0 {
+		if !snapshot.Ours(build) || len(members) == 0 {
 			continue
 		}
 		if agrees, err := f.agrees(ctx, members); err != nil {
@@ -138,7 +137,7 @@ func (f *family) member(ctx context.Context, name lake.Name) (observation, error
 }
 
 func observeAtCut(view *snapshot.View) observation {
-	rows, found := commit.CheckpointAt(view.State.Metadata, view.State.Metadata.SnapshotByID(view.ID))
+	rows, found := snapshot.CheckpointAt(view.State.Metadata, view.State.Metadata.SnapshotByID(view.ID))
 	if !found || rows == "" {
 		rows = fmt.Sprint(view.ID)
 	}
@@ -182,7 +181,7 @@ func (k *Builder) firstBound(ctx context.Context, read []relation) (string, erro
 				return "", err
 			}
 			metadata := now.view.State.Metadata
-			if text, _ := commit.CheckpointAt(metadata, metadata.CurrentSnapshot()); len(membersIn(text)) > 0 {
+			if text, _ := snapshot.CheckpointAt(metadata, metadata.CurrentSnapshot()); len(membersIn(text)) > 0 {
 				return r.name.String(), nil
 			}
 		}

@@ -67,7 +67,7 @@ func (s *source) reload(ctx context.Context) (err error) {
 func (s *source) observation() observation {
 	view, rows := s.table.View(), s.table.Checkpoint()
 	if !s.table.Owned() {
-		for ancestor := range commit.Ancestry(view.State.Metadata, view.State.Metadata.CurrentSnapshot()) {
+		for ancestor := range snapshot.Ancestry(view.State.Metadata, view.State.Metadata.CurrentSnapshot()) {
 			rows = fmt.Sprint(ancestor.SnapshotID)
 			if !commit.Rewrites(ancestor) {
 				break
@@ -105,8 +105,8 @@ func (s *source) check(ctx context.Context, lastRead int64) (observation, error)
 		r.Snapshot = r.view.ID
 		return r, nil
 	}
-	for ancestor := range commit.Ancestry(r.view.State.Metadata, r.view.State.Metadata.CurrentSnapshot()) {
-		if commit.Ours(ancestor) {
+	for ancestor := range snapshot.Ancestry(r.view.State.Metadata, r.view.State.Metadata.CurrentSnapshot()) {
+		if snapshot.Ours(ancestor) {
 			r.Snapshot = ancestor.SnapshotID
 			return r, nil
 		}
@@ -130,7 +130,7 @@ func (s *source) checkSince(ctx context.Context, before observation) error {
 	}
 	metadata := after.view.State.Metadata
 	kept := map[int64]bool{}
-	for ancestor := range commit.Ancestry(metadata, metadata.CurrentSnapshot()) {
+	for ancestor := range snapshot.Ancestry(metadata, metadata.CurrentSnapshot()) {
 		kept[ancestor.SnapshotID] = true
 	}
 	undone := func(other table.Snapshot) bool {

@@ -82,12 +82,12 @@ func (p *pastPass) begin(ctx context.Context) error {
 // findBase takes lakegate's own last snapshot, since only that is known to be what its checkpoint says.
 func (p *pastPass) findBase(ctx context.Context) error {
 	view := p.table.View()
-	for s := range commit.Ancestry(view.State.Metadata, view.State.Metadata.SnapshotByID(view.ID)) {
-		if !commit.Ours(s) {
+	for s := range snapshot.Ancestry(view.State.Metadata, view.State.Metadata.SnapshotByID(view.ID)) {
+		if !snapshot.Ours(s) {
 			continue
 		}
 		var stored checkpoint
-		text, _ := commit.CheckpointAt(view.State.Metadata, s)
+		text, _ := snapshot.CheckpointAt(view.State.Metadata, s)
 		ofLog := json.Unmarshal([]byte(text), &stored) == nil && stored.Format <= change.Format && stored.Bronze == p.Log.UUID() && stored.Seq <= p.Log.Seq && stored.Seq >= p.Log.Horizon.Seq
 		fits := s.SchemaID != nil && *s.SchemaID == view.Schema.ID && columnar.Fits(view, p.columns)
 		// After a restore of the source, one key's event decides what becomes of the others'.

@@ -87,7 +87,7 @@ func lastWritten(ctx context.Context, table *commit.Table) (*snapshot.View, stri
 		return nil, "", err
 	}
 	view.Schema = commit.SchemaAt(current.State.Metadata, last)
-	text, _ := commit.CheckpointAt(current.State.Metadata, last)
+	text, _ := snapshot.CheckpointAt(current.State.Metadata, last)
 	return view, text, nil
 }
 

@@ -294,7 +294,7 @@ func TrustOf(view *snapshot.View, log *bronze.Log) change.Trust {
 func CountsOf(view *snapshot.View, log *bronze.Log) (seq int64, counts *change.RowCounts) {
 	var stored checkpoint
 	metadata := view.State.Metadata
-	text, _ := commit.CheckpointAt(metadata, metadata.SnapshotByID(view.ID))
+	text, _ := snapshot.CheckpointAt(metadata, metadata.SnapshotByID(view.ID))
 	if json.Unmarshal([]byte(text), &stored) != nil || stored.Bronze != log.UUID() {
 		return 0, nil
 	}

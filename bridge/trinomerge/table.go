@@ -17,6 +17,7 @@ import (
 	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/compact"
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/iceberg/snapshot"
 )
 
 // Table keeps a silver table by MERGE. After an error it must be closed.
@@ -230,15 +231,15 @@ func (t *Table) pin(ctx context.Context, log *bronze.Log) (string, error) {
 		return "", err
 	}
 	metadata := state.Metadata
-	if own := metadata.SnapshotByID(view.ID); own != nil && commit.Ours(own) {
+	if own := metadata.SnapshotByID(view.ID); own != nil && snapshot.Ours(own) {
 		return t.trino.Pinned(view.Name, view.ID), nil
 	}
 	if metadata.TableUUID().String() == view.UUID && metadata.CurrentSchema().ID == view.Schema.ID {
-		for s := range commit.Ancestry(metadata, metadata.CurrentSnapshot()) {
-			if !commit.Ours(s) {
+		for s := range snapshot.Ancestry(metadata, metadata.CurrentSnapshot()) {
+			if !snapshot.Ours(s) {
 				continue
 			}
-			if text, _ := commit.CheckpointAt(metadata, s); bronze.HorizonIn(text) != log.Horizon.Seq {
+			if text, _ := snapshot.CheckpointAt(metadata, s); bronze.HorizonIn(text) != log.Horizon.Seq {
 				return "", fmt.Errorf("%s: %w", view.Name, commit.ErrChanged)
 			}
 			return t.trino.Pinned(view.Name, s.SnapshotID), nil

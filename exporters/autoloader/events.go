@@ -57,7 +57,13 @@ func openEventLog(ctx context.Context, view *snapshot.View) (l *eventLog, err er
 	if _, logged := view.Schema.FindFieldByName("__offset"); !numbered || !logged || !seq.Type.Equals(iceberg.PrimitiveTypes.Int64) {
 		return nil, status.Stopf("%s is not one of lakegate's bronze tables, which have the columns __offset and %s; export it with format delta", view.Name, seqColumn)
 	}
-	horizon := horizonOf(view)
+	text, found := snapshot.CheckpointAt(view.State.Metadata, view.State.Metadata.SnapshotByID(view.ID))
+	if !found {
+		return nil, status.Stopf("%s was rolled back to a snapshot whose checkpoint is lost: return it to its latest snapshot", view.Name)
+	}
+	var checkpoint struct{ Horizon struct{ Seq int64 } }
+	_ = json.Unmarshal([]byte(text), &checkpoint) // a table without one is whole
+	horizon := checkpoint.Horizon.Seq
 	l = &eventLog{view: view, last: horizon, horizon: horizon}
 	for _, file := range view.Files {
 		low, high, known := file.LongBounds(seq.ID)
@@ -72,18 +78,6 @@ func openEventLog(ctx context.Context, view *snapshot.View) (l *eventLog, err er
 	slices.SortStableFunc(l.files, func(a, b eventFile) int { return cmp.Compare(a.First, b.First) })
 	l.layout, err = layout.Plain(view.Schema)
 	return l, err
-}
-
-// horizonOf reads the table's copy of the checkpoint only if another engine has made the snapshot.
-func horizonOf(view *snapshot.View) int64 {
-	const key = "lakegate.checkpoint"
-	text := view.Properties[key]
-	if s := view.State.Metadata.SnapshotByID(view.ID); s != nil && s.Summary != nil {
-		text = cmp.Or(s.Summary.Properties[key], text)
-	}
-	var checkpoint struct{ Horizon struct{ Seq int64 } }
-	_ = json.Unmarshal([]byte(text), &checkpoint) // a table without one is whole
-	return checkpoint.Horizon.Seq
 }
 
 // eachSeq leaves out the rows without an op, which a trim keeps only for lakegate's own rules.

@@ -22,6 +22,7 @@ import (
 	"lakegate/internal/backoff"
 	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/iceberg/snapshot"
 )
 
 const (
@@ -50,7 +51,7 @@ type position struct {
 
 // position is not ok for a table without such a checkpoint.
 func (t *pinned) position() (at position, ok bool) {
-	text, _ := commit.CheckpointAt(t.Metadata, t.Metadata.CurrentSnapshot())
+	text, _ := snapshot.CheckpointAt(t.Metadata, t.Metadata.CurrentSnapshot())
 	err := json.Unmarshal([]byte(text), &at)
 	return at, err == nil
 }

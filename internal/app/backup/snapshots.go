@@ -10,7 +10,6 @@ import (
 
 	"github.com/apache/iceberg-go/table"
 
-	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
@@ -101,9 +100,9 @@ func (t *pinned) narrowed() (table.Metadata, error) {
 		if slices.Contains(t.omitted, name) && tags[name].Snapshot != 0 {
 			continue
 		}
-		for s := range commit.Ancestry(t.Metadata, t.Metadata.SnapshotByID(ref.SnapshotID)) {
+		for s := range snapshot.Ancestry(t.Metadata, t.Metadata.SnapshotByID(ref.SnapshotID)) {
 			kept[s.SnapshotID] = true
-			if commit.Ours(s) {
+			if snapshot.Ours(s) {
 				break
 			}
 		}

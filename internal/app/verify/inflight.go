@@ -10,7 +10,7 @@ import (
 
 	"lakegate/bridge/bronze"
 	"lakegate/bridge/change"
-	"lakegate/internal/iceberg/commit"
+	"lakegate/internal/iceberg/snapshot"
 )
 
 const (
@@ -104,9 +104,9 @@ func (s sides) hasRepair(seq int64, written time.Time) bool {
 func (s sides) sharedWithTrackA() (shared change.Checkpoint, exact bool) {
 	a, view, loaded := s.trackA.Checkpoint, s.log.View(), s.log.Evidence.Atomic
 	metadata := view.State.Metadata
-	for snapshot := range commit.Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
+	for ancestor := range snapshot.Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
 		var checkpoint change.Checkpoint
-		text, _ := commit.CheckpointAt(metadata, snapshot)
+		text, _ := snapshot.CheckpointAt(metadata, ancestor)
 		if json.Unmarshal([]byte(text), &checkpoint) != nil || checkpoint.Seq < loaded {
 			continue
 		}

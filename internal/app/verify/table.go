@@ -106,7 +106,7 @@ func (t *Table) WrittenRows(view *snapshot.View) (rows int64, known bool) {
 // before lakegate commits the checkpoint.
 func (t *Table) ahead(view *snapshot.View) bool {
 	at := view.State.Metadata.SnapshotByID(view.ID)
-	return view.Name == t.silver && t.table.OnTrino() && (at == nil || !commit.Ours(at))
+	return view.Name == t.silver && t.table.OnTrino() && (at == nil || !snapshot.Ours(at))
 }
 
 // CompareTracks compares Track A with a snapshot of silver, or with the latest if that is nil.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
 )
@@ -63,7 +62,7 @@ func (l *silverLake) snapshots(ctx context.Context, name lake.Name) (ids []int64
 		return nil, 0, err
 	}
 	view := snapshot.Blank(l.lake.Store, name)
-	for s := range commit.Ancestry(state.Metadata, state.Metadata.CurrentSnapshot()) {
+	for s := range snapshot.Ancestry(state.Metadata, state.Metadata.CurrentSnapshot()) {
 		if view, err = view.At(ctx, state, s, nil); err != nil {
 			return nil, 0, err
 		}

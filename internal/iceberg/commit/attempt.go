@@ -167,7 +167,7 @@ func (a *attempt) updates(next *table.Snapshot) []table.Update {
 	}
 	// A compaction from outside leaves this copy alone, so that a rollback before it still shows.
 	if a.table.Owned() && (!a.table.anyOwner || a.change.Checkpoint != "") {
-		set[checkpointKey], set[sequenceKey] = a.checkpoint, strconv.FormatInt(next.SequenceNumber, 10)
+		set[snapshot.CheckpointKey], set[snapshot.SequenceKey] = a.checkpoint, strconv.FormatInt(next.SequenceNumber, 10)
 	}
 	updates = append(updates, a.table.expiry(metadata, 1)...)
 	if a.change.Amend != nil {

@@ -123,11 +123,11 @@ func (t *Table) rebase(ctx context.Context, base *snapshot.View, state lake.Stat
 }
 
 func rewrittenSince(metadata table.Metadata, id int64) bool {
-	for s := range Ancestry(metadata, metadata.CurrentSnapshot()) {
+	for s := range snapshot.Ancestry(metadata, metadata.CurrentSnapshot()) {
 		if s.SnapshotID == id {
 			break
 		}
-		if Rewrites(s) && !Ours(s) {
+		if Rewrites(s) && !snapshot.Ours(s) {
 			return true
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/iceberg/snapshot"
 )
 
 // A rollback moves the main branch and leaves the table's properties. So their copy of the checkpoint still tells how far
@@ -16,7 +17,7 @@ import (
 
 // RolledBack reports whether another engine has returned the table to an earlier checkpoint. The owner's next commit ends that.
 func (t *Table) RolledBack() bool {
-	latest := t.View().Properties[checkpointKey]
+	latest := t.View().Properties[snapshot.CheckpointKey]
 	return latest != "" && latest != t.checkpoint
 }
 
@@ -25,9 +26,9 @@ func (t *Table) LastOwn() (last *table.Snapshot) {
 	view := t.View()
 	metadata := view.State.Metadata
 	latest := func(s *table.Snapshot) bool {
-		return Ours(s) && s.Summary.Properties[checkpointKey] == view.Properties[checkpointKey]
+		return snapshot.Ours(s) && s.Summary.Properties[snapshot.CheckpointKey] == view.Properties[snapshot.CheckpointKey]
 	}
-	for s := range Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
+	for s := range snapshot.Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
 		if latest(s) {
 			return s
 		}
@@ -86,8 +87,8 @@ func ChangedColumn(metadata table.Metadata, since *table.Snapshot) string {
 // onlyOursSince reports whether the current snapshot follows from the given one by lakegate's commits alone.
 func onlyOursSince(metadata table.Metadata, id int64) bool {
 	current := metadata.CurrentSnapshot()
-	for s := range Ancestry(metadata, current) {
-		if s.SnapshotID == id || !Ours(s) {
+	for s := range snapshot.Ancestry(metadata, current) {
+		if s.SnapshotID == id || !snapshot.Ours(s) {
 			return s.SnapshotID == id
 		}
 	}

@@ -29,7 +29,7 @@ func (a *attempt) summary() *table.Summary {
 	if a.detached {
 		properties[detachedKey] = "true"
 	} else if a.table.Owned() && !a.onTopOfExternalChange() {
-		properties[checkpointKey] = a.checkpoint
+		properties[snapshot.CheckpointKey] = a.checkpoint
 	}
 	if !a.table.Owned() && a.change.Audit != nil {
 		properties[auditedKey] = "true"
@@ -44,9 +44,9 @@ func (a *attempt) onTopOfExternalChange() bool {
 		return false
 	}
 	metadata := a.base.State.Metadata
-	for s := range Ancestry(metadata, metadata.SnapshotByID(a.base.ID)) {
-		if Ours(s) || !Rewrites(s) {
-			return !Ours(s) || ChangedColumn(metadata, s) != ""
+	for s := range snapshot.Ancestry(metadata, metadata.SnapshotByID(a.base.ID)) {
+		if snapshot.Ours(s) || !Rewrites(s) {
+			return !snapshot.Ours(s) || ChangedColumn(metadata, s) != ""
 		}
 	}
 	return false

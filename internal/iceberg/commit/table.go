@@ -16,7 +16,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"math/rand/v2"
 	"strconv"
@@ -45,10 +44,6 @@ const (
 	format = 1
 
 	formatKey = "lakegate.format"
-	// checkpointKey is in the summary of every snapshot that lakegate writes to its own table, and in the
-	// table's properties, where it outlives those snapshots. sequenceKey tells which commit set that property.
-	checkpointKey = "lakegate.checkpoint"
-	sequenceKey   = "lakegate.checkpoint-sequence"
 	// auditedKey is in the summary of lakegate's rewrites of other programs' tables.
 	auditedKey = "lakegate.audited"
 	// detachedKey is in the summary of a snapshot that was never on the main branch.
@@ -167,35 +162,11 @@ func (t *Table) checkWritable(metadata table.Metadata, at *table.Snapshot) (stri
 	case metadata.Version() > 2:
 		return "", fmt.Errorf("%s: %w: it has Iceberg format %d, and lakegate writes 1 and 2", name, errors.ErrUnsupported, metadata.Version())
 	}
-	checkpoint, found := CheckpointAt(metadata, at)
+	checkpoint, found := snapshot.CheckpointAt(metadata, at)
 	if !found {
 		return "", fmt.Errorf("%s was rolled back to a snapshot whose checkpoint is lost: return it to its latest snapshot, or drop it", name)
 	}
 	return checkpoint, nil
-}
-
-// CheckpointAt returns the checkpoint that belongs to a snapshot. If lakegate's own snapshots before it have expired,
-// that is the table's property, unless a later commit has set it.
-func CheckpointAt(metadata table.Metadata, at *table.Snapshot) (checkpoint string, found bool) {
-	for ancestor := range Ancestry(metadata, at) {
-		if Ours(ancestor) {
-			return ancestor.Summary.Properties[checkpointKey], true
-		}
-	}
-	properties := metadata.Properties()
-	if sequence, _ := strconv.ParseInt(properties[sequenceKey], 10, 64); sequence > 0 && (at == nil || at.SequenceNumber < sequence) {
-		return "", false
-	}
-	return properties[checkpointKey], true
-}
-
-// Ours reports whether lakegate wrote a snapshot of one of its own tables.
-func Ours(s *table.Snapshot) bool {
-	if s.Summary == nil {
-		return false
-	}
-	_, ok := s.Summary.Properties[checkpointKey]
-	return ok
 }
 
 // Audited reports whether a snapshot is lakegate's rewrite of another program's table.
@@ -206,16 +177,6 @@ func Audited(s *table.Snapshot) bool {
 // Rewrites reports whether a snapshot claims to hold the same rows as its parent.
 func Rewrites(s *table.Snapshot) bool {
 	return s.Summary != nil && s.Summary.Operation == table.OpReplace
-}
-
-// Ancestry yields a snapshot, which may be nil, and then its ancestors until one has expired.
-func Ancestry(metadata table.Metadata, from *table.Snapshot) iter.Seq[*table.Snapshot] {
-	return func(yield func(*table.Snapshot) bool) {
-		seen := map[int64]bool{}
-		for s := from; s != nil && !seen[s.SnapshotID] && yield(s) && s.ParentSnapshotID != nil; s = metadata.SnapshotByID(*s.ParentSnapshotID) {
-			seen[s.SnapshotID] = true
-		}
-	}
 }
 
 // Rollback makes an earlier snapshot current, or returns ErrChanged if the table has moved on from the View.

@@ -37,7 +37,7 @@ func Probe(ctx context.Context, t *commit.Table) (Finding, error) {
 	if !t.Owned() {
 		return Finding{}, nil
 	}
-	return probeBackTo(ctx, t, commit.Ours)
+	return probeBackTo(ctx, t, snapshot.Ours)
 }
 
 // probeLatest is Probe for another program's table, whose latest commits may be rewrites that nobody has audited.
@@ -53,7 +53,7 @@ func probeBackTo(ctx context.Context, t *commit.Table, trusted func(*table.Snaps
 	view := t.View()
 	metadata := view.State.Metadata
 	var foreign []*table.Snapshot
-	for s := range commit.Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
+	for s := range snapshot.Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
 		if trusted(s) {
 			break
 		}
@@ -89,8 +89,8 @@ func unaudited(s *table.Snapshot) bool { return commit.Rewrites(s) && !commit.Au
 // Before that commit it has probed all the others.
 func sinceOwnCommit(view *snapshot.View) (snapshots []*table.Snapshot) {
 	metadata := view.State.Metadata
-	for s := range commit.Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
-		if commit.Ours(s) {
+	for s := range snapshot.Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
+		if snapshot.Ours(s) {
 			break
 		}
 		snapshots = append(snapshots, s)
