@@ -55,6 +55,8 @@ type Spool struct {
 	MaxBytes  settings.Bytes `yaml:"max_bytes"`
 	TTL       time.Duration  `yaml:"ttl"`
 	PageBytes settings.Bytes `yaml:"page_bytes"`
+	// HashBytes bounds the row hashes that are kept for repeated queries, apart from MaxBytes.
+	HashBytes settings.Bytes `yaml:"hash_bytes"`
 }
 
 // DefaultListen is where a gateway listens, and lakegate query looks, unless told otherwise.
@@ -64,7 +66,7 @@ const DefaultListen = "127.0.0.1:8470"
 func DefaultConfig() Config {
 	return Config{
 		Listen: DefaultListen, Auth: access.Auto, AuditDays: 90, Limits: limits.Default, MaxQueries: 32,
-		Spool: Spool{MaxBytes: 50 << 30, TTL: time.Hour, PageBytes: 4 << 20}, DrainTimeout: 25 * time.Second,
+		Spool: Spool{MaxBytes: 50 << 30, TTL: time.Hour, PageBytes: 4 << 20, HashBytes: 4 << 30}, DrainTimeout: 25 * time.Second,
 	}
 }
 

@@ -22,7 +22,8 @@ const (
 type metrics struct {
 	registry          *prometheus.Registry
 	requests, queries *prometheus.CounterVec
-	sent, rows        prometheus.Counter
+	repeats           *prometheus.CounterVec
+	sent, rows, saved prometheus.Counter
 	seconds           prometheus.Histogram
 	rules             *prometheus.GaugeVec
 }
@@ -38,6 +39,8 @@ func newMetrics() *metrics {
 		queries:  counter("queries_total", "Queries that have ended or were refused.", "api", "outcome"),
 		sent:     counter("sent_bytes_total", "Bytes of replies.").WithLabelValues(),
 		rows:     counter("rows_total", "Rows of the queries that have ended.").WithLabelValues(),
+		repeats:  counter("repeats_total", "Queries that named a result which their client holds, by whether it was used.", "base"),
+		saved:    counter("saved_bytes_total", "Bytes by which differences were smaller than their pages.").WithLabelValues(),
 		seconds: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name: metricPrefix + "query_seconds", Help: "From a query's arrival until its whole result is in the spool.",
 			Buckets: prometheus.ExponentialBuckets(0.05, 3, 11),
@@ -59,6 +62,10 @@ func (m *metrics) observe(c *gin.Context) {
 func (m *metrics) count(record audit.Record) {
 	m.queries.WithLabelValues(record.API, record.Outcome).Inc()
 	m.rows.Add(float64(max(0, record.Rows)))
+	m.saved.Add(float64(record.SavedBytes))
+	if record.Base != "" {
+		m.repeats.WithLabelValues(record.Base).Inc()
+	}
 	if record.Outcome == string(queries.Finished) {
 		m.seconds.Observe(record.Seconds)
 	}
@@ -75,6 +82,7 @@ func (s *Server) addGauges() {
 	manager := s.queries
 	gauge("spool_bytes", "Bytes of pages in the spool.", nil, manager.Spool.Used)
 	gauge("spool_max_bytes", "The spool's size.", nil, func() int64 { return int64(manager.Spool.Max()) })
+	gauge("hash_bytes", "Bytes of row hashes that are kept for repeated queries.", nil, manager.Bases.Used)
 	gauge("bandwidth_bytes_per_second", "The cap on replies, or 0.", nil, func() int64 { return int64(s.config.Bandwidth) })
 	gauge("queued_queries", "Queries waiting at the gateway.", nil, func() int64 { return int64(manager.Queue.Waiting()) })
 	if s.config.TLS.Cert != "" {

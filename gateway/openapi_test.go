@@ -36,7 +36,7 @@ func checkAgainstSpecification(request *http.Request, a answer) {
 	if err != nil {
 		return // TestOpenAPIListsExactlyTheRoutes shows that this is no route of the paged API
 	}
-	opaque := a.status < http.StatusMultipleChoices && (route.Operation.OperationID == "getPage" || route.Operation.OperationID == "getOpenAPI")
+	opaque := a.status < http.StatusMultipleChoices && (strings.HasPrefix(route.Operation.OperationID, "getPage") || route.Operation.OperationID == "getOpenAPI")
 	require.NoError(a.t, openapi3filter.ValidateResponse(a.t.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: &openapi3filter.RequestValidationInput{Request: request, Route: route},
 		Status:                 a.status, Header: a.header, Body: io.NopCloser(bytes.NewReader(a.body)),

@@ -16,6 +16,7 @@ import (
 
 	"lakegate/gateway/access"
 	"lakegate/gateway/audit"
+	"lakegate/gateway/bases"
 	"lakegate/gateway/clusters"
 	"lakegate/gateway/limits"
 	"lakegate/gateway/pages"
@@ -120,12 +121,16 @@ func (s *Server) openQueries(dataDir string) error {
 		return err
 	}
 	s.release = append(s.release, s.replicas.Close, func() { store.Close() })
+	remembered, err := bases.Open(filepath.Join(dataDir, "gateway", "bases"), s.config.Spool.HashBytes)
+	if err != nil {
+		return err
+	}
 	log, err := s.config.OpenAudit(dataDir)
 	if err != nil {
 		return err
 	}
 	s.queries, err = queries.Open(queries.Options{
-		Spool: store, Clusters: pool, Queue: limits.NewQueue(s.config.MaxQueries), NewID: s.replicas.NewID,
+		Spool: store, Bases: remembered, Clusters: pool, Queue: limits.NewQueue(s.config.MaxQueries), NewID: s.replicas.NewID,
 		TTL: s.config.Spool.TTL, PageBytes: s.config.Spool.PageBytes,
 		Audit: log, Observe: func(record audit.Record) {
 			s.metrics.count(record)

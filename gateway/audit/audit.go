@@ -55,6 +55,9 @@ type Record struct {
 	Rows         int64   `json:"rows"`
 	Bytes        int64   `json:"bytes"`
 	Seconds      float64 `json:"seconds"`
+	// Base says of a repeated query whether its base was used. SavedBytes is what its differences spare of Bytes.
+	Base       string `json:"base,omitempty"`
+	SavedBytes int64  `json:"saved_bytes,omitempty"`
 	// Outcome is finished, failed, cancelled or refused.
 	Outcome string `json:"outcome"`
 	// Error is a code. Messages are left out, since they can quote values.

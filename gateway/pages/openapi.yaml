@@ -13,6 +13,10 @@ info:
 
     Pages are listed while the query runs. They are a whole result only once `state` is `finished`.
 
+    A client that keeps its results says so with `Lakegate-Base`. When it repeats a query, Trino runs it again, and a page may
+    then have a `difference`: a smaller form of the same rows in the same order. Check the rows made from it against the page's
+    `checksum` before you use them. On any trouble fetch the page itself, which is always there.
+
     Every request is safe to repeat (the POST if it has an `Idempotency-Key`). Repeat it after a broken
     connection, and after 429, 502, 503 or 504, honouring `Retry-After`. Any other refusal is final.
     Clients must ignore fields that they don't know. docs/reference/gateway-types.md maps Trino's types to each format.
@@ -31,6 +35,14 @@ paths:
             A repeat by the same user with the same key returns the same query, until that is deleted or expires.
             The same key with another body is refused with 409.
           schema: { type: string, maxLength: 200 }
+        - name: Lakegate-Base
+          in: header
+          description: |
+            The id of an earlier query that was `kept` and whose rows the client holds, or `none` to have only this one kept.
+            A base that is unknown, is another user's, or has other columns or another format is no error: the reply has no `base`.
+            A base outlives its query. It is forgotten once a result that was made from it has itself served as a base.
+            Where the statement leaves the order of rows open, they may come in the base's order. Not for `csv`.
+          schema: { type: string }
         - name: X-Trino-Routing-Group
           in: header
           description: The routing group to run in. Ignored if the token names a group.
@@ -85,6 +97,29 @@ paths:
         "206": { $ref: "#/components/responses/Page" }
         "304": { description: The caller has this page. }
         "416": { description: The range lies beyond the page. }
+        default: { $ref: "#/components/responses/Refusal" }
+  /api/v1/queries/{id}/pages/{n}/difference:
+    parameters:
+      - $ref: "#/components/parameters/ID"
+      - { name: n, in: path, required: true, schema: { type: integer, minimum: 0 } }
+    get:
+      operationId: getPageDifference
+      summary: Fetch a page as its difference from the base
+      description: |
+        It is resumed like a page. After 404 or 410, fetch the page. It is one zstd frame, which holds, all little-endian:
+
+        1. `n`, a uint32.
+        2. The int32 arrays `fresh[n]`, `skip[n]` and `length[n]`: first the lowest byte of all these numbers, then the second, and so on.
+        3. A page of the new rows in the query's format, or nothing.
+
+        Begin with `end` = 0. For each `i`, take the next `fresh[i]` new rows, then `length[i]` rows of the base from `end + skip[i]`
+        on, and set `end` to the row after those. Then take the remaining new rows. The base's rows count from 0 through all its pages.
+      parameters:
+        - { name: Range, in: header, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Difference" }
+        "206": { $ref: "#/components/responses/Difference" }
+        "416": { description: The range lies beyond the difference. }
         default: { $ref: "#/components/responses/Refusal" }
   /api/v1/cuts:
     post:
@@ -248,6 +283,10 @@ components:
         application/vnd.apache.arrow.stream: {}
         application/json: {}
         text/csv: {}
+    Difference:
+      description: The difference's bytes.
+      content:
+        application/zstd: {}
     Listing:
       description: The names found. An unknown catalog, schema or table is 404.
       content:
@@ -375,8 +414,11 @@ components:
         read_token:
           type: string
           description: |
-            A bearer token for this query's two GET routes and nothing else, to hand to Spark executors in place of
+            A bearer token for this query's GET routes and nothing else, to hand to Spark executors in place of
             the user's own. It ends with the query, or with the lakegate token that made the query.
+        base: { type: string, description: "The `Lakegate-Base`, if it is used. Present from the first page on." }
+        kept: { type: boolean, description: "The query has finished, and its id can be a base." }
+        checksum: { type: string, description: "Of a finished query with a `base`: the CRC-32 of its pages' `checksum` texts, joined in order." }
     Page:
       type: object
       required: [index, rows, bytes, sha256]
@@ -385,7 +427,25 @@ components:
         rows: { type: integer, format: int64 }
         bytes: { type: integer, format: int64 }
         sha256: { type: string, description: In lower-case hex. }
-        data: { type: string, format: byte, description: "The page itself, if it is page 0 and at most 64 KiB." }
+        data: { type: string, format: byte, description: "The page itself, if it is page 0, is at most 64 KiB and has no difference." }
+        difference:
+          type: object
+          description: Absent if it would save little.
+          required: [bytes, sha256]
+          properties:
+            bytes: { type: integer, format: int64 }
+            sha256: { type: string }
+            data: { type: string, format: byte, description: "The difference itself, if it is small." }
+        checksum:
+          type: string
+          description: |
+            Of each page of a query with a `base`: a CRC-32 as zlib's, in eight hex digits. For `json` it is of the page's bytes.
+            Otherwise it runs over the Arrow columns in order, each laid out so, little-endian:
+
+            1. The number of nulls, an int64. If there are any, a byte for each row follows: 0 for a null, else 1.
+            2. The values that aren't null. A boolean is a byte. A value of fixed width is as in Arrow, but every NaN is
+               0x7FC00000 or 0x7FF8000000000000. Strings, binaries, lists and maps have their lengths first, as int32, and then
+               the bytes, the elements as a column, or the keys and the values as two. Structs have each field as a column.
     Error:
       type: object
       required: [code, message, retryable]

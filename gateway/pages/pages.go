@@ -45,6 +45,7 @@ func (h *Handler) Register(public, authenticated, readable gin.IRoutes) {
 	authenticated.POST("/api/v1/cuts", fault.Handler(h.pinCut))
 	readable.GET("/api/v1/queries/:id", h.withQuery(poll))
 	readable.GET("/api/v1/queries/:id/pages/:n", h.withQuery(servePage))
+	readable.GET("/api/v1/queries/:id/pages/:n/difference", h.withQuery(serveDifference))
 	authenticated.DELETE("/api/v1/queries/:id", h.withQuery(h.delete))
 	authenticated.GET("/api/v1/catalogs", h.browse("SHOW CATALOGS"))
 	authenticated.GET("/api/v1/catalogs/:catalog/schemas", h.browse("SHOW SCHEMAS FROM "))
@@ -92,14 +93,46 @@ func (h *Handler) delete(c *gin.Context, q *queries.Query) error {
 	return nil
 }
 
-func servePage(c *gin.Context, q *queries.Query) error {
-	status := q.Status()
+func pageNumber(c *gin.Context, status queries.Status) (int, error) {
 	if status.Error != nil {
-		return fault.New(fault.Gone, "the query's pages are gone, since it didn't finish: %s", status.Error.Message)
+		return 0, fault.New(fault.Gone, "the query's pages are gone, since it didn't finish: %s", status.Error.Message)
 	}
 	n, err := strconv.Atoi(c.Param("n"))
 	if err != nil || n < 0 || n >= len(status.Pages) {
-		return fault.New(fault.NotFound, "the query has no such page; it has %d so far", len(status.Pages))
+		return 0, fault.New(fault.NotFound, "the query has no such page; it has %d so far", len(status.Pages))
+	}
+	return n, nil
+}
+
+func serveDifference(c *gin.Context, q *queries.Query) error {
+	status := q.Status()
+	n, err := pageNumber(c, status)
+	if err != nil {
+		return err
+	}
+	difference := status.Pages[n].Difference
+	if difference == nil {
+		return fault.New(fault.NotFound, "page %d has no difference: fetch the page", n)
+	}
+	file, err := q.OpenDifference(n)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if n == len(status.Pages)-1 {
+		q.MarkDelivered()
+	}
+	c.Header("Content-Type", "application/zstd")
+	c.Header("ETag", `"`+difference.SHA256+`"`)
+	http.ServeContent(c.Writer, c.Request, "", time.Time{}, file)
+	return nil
+}
+
+func servePage(c *gin.Context, q *queries.Query) error {
+	status := q.Status()
+	n, err := pageNumber(c, status)
+	if err != nil {
+		return err
 	}
 	file, err := q.Open(n)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 const (
 	maxListedPages = 1000
 	maxInlineBytes = 64 << 10
+	// A difference of any page is sent with the listing if a request for it would cost about as much.
+	maxInlineDifference = 4 << 10
 )
 
 // A Report is a query's status: the schema Query of openapi.yaml.
@@ -39,6 +42,9 @@ type Report struct {
 	Error        *fault.Error  `json:"error,omitempty"`
 	ExpiresAt    time.Time     `json:"expires_at"`
 	ReadToken    string        `json:"read_token"`
+	Base         string        `json:"base,omitempty"`
+	Kept         bool          `json:"kept,omitempty"`
+	Checksum     string        `json:"checksum,omitempty"`
 }
 
 // A Column has Trino's name for it, and the one in the pages.
@@ -48,10 +54,17 @@ type Column struct {
 	Type  string `json:"type"`
 }
 
-// A Page has Data only if it is the first, and small.
+// A Page has Data only if it is the first, is small, and has no difference.
 type Page struct {
-	Index  int    `json:"index"`
-	Rows   int64  `json:"rows"`
+	Index int   `json:"index"`
+	Rows  int64 `json:"rows"`
+	Content
+	Checksum   string   `json:"checksum,omitempty"`
+	Difference *Content `json:"difference,omitempty"`
+}
+
+// Content describes the bytes of a page or of its difference.
+type Content struct {
 	Bytes  int64  `json:"bytes"`
 	SHA256 string `json:"sha256"`
 	Data   []byte `json:"data,omitempty"`
@@ -92,12 +105,9 @@ func describe(q *queries.Query, status queries.Status, from int) (Report, error)
 		return r, nil
 	}
 	r.PageCount, r.Rows, r.Bytes = len(status.Pages), status.Rows, status.Bytes
-	for n := from; n < len(status.Pages) && len(r.Pages) < maxListedPages; n++ {
-		page := status.Pages[n]
-		r.Pages = append(r.Pages, Page{Index: n, Rows: page.Rows, Bytes: page.Bytes, SHA256: page.SHA256})
-	}
-	if len(r.Pages) > 0 && from == 0 && r.Pages[0].Bytes <= maxInlineBytes {
-		r.Pages[0].Data, _ = readPage(q, 0) // if that fails, the client learns why when it asks for the page
+	r.Pages, r.Base = list(q, status.Pages, from), status.Base
+	if status.State == queries.Finished {
+		r.Kept, r.Checksum = status.Kept, checksum(status)
 	}
 	if r.PageCount == 0 {
 		return r, nil
@@ -109,8 +119,39 @@ func describe(q *queries.Query, status queries.Status, from int) (Report, error)
 	return r, err
 }
 
-func readPage(q *queries.Query, n int) ([]byte, error) {
-	file, err := q.Open(n)
+// list sends small contents along. If one can't be read, the client learns why when it asks for it.
+func list(q *queries.Query, pages []queries.Page, from int) []Page {
+	listed, room := []Page{}, int64(maxInlineBytes)
+	for n := from; n < len(pages) && len(listed) < maxListedPages; n++ {
+		page := Page{Index: n, Rows: pages[n].Rows, Content: Content{Bytes: pages[n].Bytes, SHA256: pages[n].SHA256}, Checksum: pages[n].Checksum}
+		if difference := pages[n].Difference; difference != nil {
+			page.Difference = &Content{Bytes: difference.Bytes, SHA256: difference.SHA256}
+			if difference.Bytes <= room && (n == 0 || difference.Bytes <= maxInlineDifference) {
+				page.Difference.Data, _ = readAll(q.OpenDifference(n))
+				room -= difference.Bytes
+			}
+		} else if n == 0 && page.Bytes <= maxInlineBytes {
+			page.Data, _ = readPage(q, 0)
+		}
+		listed = append(listed, page)
+	}
+	return listed
+}
+
+func checksum(status queries.Status) string {
+	if status.Base == "" {
+		return ""
+	}
+	checksums := make([]string, len(status.Pages))
+	for i, page := range status.Pages {
+		checksums[i] = page.Checksum
+	}
+	return encode.ResultChecksum(checksums)
+}
+
+func readPage(q *queries.Query, n int) ([]byte, error) { return readAll(q.Open(n)) }
+
+func readAll(file *os.File, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}

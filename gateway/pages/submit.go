@@ -26,6 +26,9 @@ import (
 
 const maxKeyLength = 200
 
+// HeaderBase names the result that the client holds, or is queries.NoBase.
+const HeaderBase = "Lakegate-Base"
+
 // A Submission is the body of POST /api/v1/queries.
 type Submission struct {
 	SQL        string            `json:"sql"`
@@ -86,13 +89,20 @@ func (h *Handler) start(r *http.Request, s Submission, request queries.Request) 
 
 // forwardToKeyOwner forwards a request to the replica that owns its idempotency key. If that one can't take
 // it, a read runs here, since it does no harm twice. A write runs only there.
+// A read with a base goes to the replica that has the base, which all replicas agree on too.
 func (h *Handler) forwardToKeyOwner(c *gin.Context, request queries.Request, body []byte) (served bool, err error) {
-	owner := h.Replicas.KeyOwner(c.Request, request.Caller.User, request.Key)
-	if request.Key == "" || owner == "" {
+	kind, _ := sqltext.Classify(request.SQL, nil)
+	var owner string
+	if kind == sqltext.Read && request.Base != "" && request.Base != queries.NoBase {
+		owner = h.Replicas.QueryOwner(c.Request, request.Base)
+	} else if request.Key != "" {
+		owner = h.Replicas.KeyOwner(c.Request, request.Caller.User, request.Key)
+	}
+	if owner == "" {
 		return false, nil
 	}
 	c.Request.Body = io.NopCloser(bytes.NewReader(body))
-	if kind, _ := sqltext.Classify(request.SQL, nil); kind == sqltext.Read {
+	if kind == sqltext.Read {
 		return h.Replicas.Forward(c.Writer, c.Request, owner, http.StatusServiceUnavailable) == nil, nil
 	}
 	return true, h.Replicas.Forward(c.Writer, c.Request, owner, 0)
@@ -115,7 +125,7 @@ func (s Submission) keyedRequest(r *http.Request) (queries.Request, error) {
 	if err != nil {
 		return request, err
 	}
-	request.Key = r.Header.Get("Idempotency-Key")
+	request.Key, request.Base = r.Header.Get("Idempotency-Key"), r.Header.Get(HeaderBase)
 	if len(request.Key) > maxKeyLength {
 		return request, fault.New(fault.BadRequest, "the Idempotency-Key is longer than %d characters", maxKeyLength)
 	}

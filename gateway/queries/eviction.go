@@ -90,6 +90,7 @@ func (m *Manager) RemoveExpired(ctx context.Context) {
 					m.Delete(q)
 				}
 			}
+			m.Bases.RemoveExpired(now)
 			_ = m.Audit.Ready() // a failure is reported to the next query
 		}
 	}
@@ -131,6 +132,7 @@ func (m *Manager) checkRoom(caller access.Caller) error {
 
 // evict frees some of what stock clients have already read: the least recently used of their fully delivered
 // results, or else the pages before the one that each has requested. It never removes what a client has yet to read.
+// On a full disk the bases go next.
 func (m *Manager) evict(account string, full *spool.FullError) (freed bool) {
 	type delivered struct {
 		query   *Query
@@ -153,5 +155,5 @@ func (m *Manager) evict(account string, full *spool.FullError) (freed bool) {
 	for _, q := range candidates {
 		freed = q.folder.DropBefore(q.lastRequested()) || freed
 	}
-	return freed
+	return freed || (full.Disk && m.Bases.Evict())
 }

@@ -12,6 +12,7 @@ import (
 
 	"lakegate/gateway/access"
 	"lakegate/gateway/audit"
+	"lakegate/gateway/bases"
 	"lakegate/gateway/fault"
 	"lakegate/gateway/limits"
 	"lakegate/gateway/spool"
@@ -31,7 +32,9 @@ func openManager(t *testing.T, dir string) *Manager {
 	t.Cleanup(func() { store.Close() })
 	log, err := audit.Open(dir+"/audit", 1, 0)
 	require.NoError(t, err)
-	m, err := Open(Options{Spool: store, Audit: log, Observe: func(audit.Record) {}, TTL: time.Hour})
+	remembered, err := bases.Open(t.TempDir(), 0)
+	require.NoError(t, err)
+	m, err := Open(Options{Spool: store, Bases: remembered, Audit: log, Observe: func(audit.Record) {}, TTL: time.Hour})
 	require.NoError(t, err)
 	return m
 }

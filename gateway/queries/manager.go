@@ -15,6 +15,7 @@ import (
 
 	"lakegate/gateway/access"
 	"lakegate/gateway/audit"
+	"lakegate/gateway/bases"
 	"lakegate/gateway/clusters"
 	"lakegate/gateway/encode"
 	"lakegate/gateway/fault"
@@ -33,6 +34,7 @@ const ReadTokenPrefix = "lgq_"
 // Options are a Manager's dependencies and settings.
 type Options struct {
 	Spool    *spool.Spool
+	Bases    *bases.Store
 	Clusters *clusters.Pool
 	Queue    *limits.Queue
 	Audit    *audit.Log
@@ -70,8 +72,9 @@ func Open(options Options) (*Manager, error) {
 }
 
 func (m *Manager) newQuery(spec Spec, status Status) *Query {
+	folder := m.Spool.Folder(spec.ID, spec.Caller.Account, spec.Caller.Limits.SpoolBytes)
 	return &Query{
-		Spec: spec, folder: m.Spool.Folder(spec.ID, spec.Caller.Account, spec.Caller.Limits.SpoolBytes), ttl: m.TTL,
+		Spec: spec, folder: folder, differences: folder.Beside("difference-"), held: folder.Beside("held-"), ttl: m.TTL,
 		cancel: func(error) {}, done: make(chan struct{}), status: status, changed: make(chan struct{}), used: time.Now(), requested: -1,
 	}
 }

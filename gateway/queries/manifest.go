@@ -99,6 +99,9 @@ func (q *Query) restorePages() (lost bool) {
 	evictable := q.API == TrinoAPI
 	for i, page := range q.status.Pages {
 		whole := q.folder.Restore(i, page.Bytes)
+		if page.Difference != nil && !q.differences.Restore(i, page.Difference.Bytes) {
+			q.status.Pages[i].Difference = nil
+		}
 		evictable = evictable && !whole && i < len(q.status.Pages)-1
 		lost = lost || (!whole && !evictable)
 	}
@@ -128,6 +131,7 @@ func (q *Query) clientError(err error, started bool) *fault.Error {
 func (q *Query) withOutcome(record audit.Record, status Status) audit.Record {
 	record.ID, record.Cluster, record.TrinoQueryID = q.ID, status.Cluster, status.TrinoID
 	record.Rows, record.Bytes, record.Outcome = status.Rows, status.Bytes, string(status.State)
+	record.Base, record.SavedBytes = string(status.BaseOutcome), status.SavedBytes()
 	if status.UpdateCount != nil {
 		record.Rows = *status.UpdateCount
 	}

@@ -2,12 +2,11 @@ package queries
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"math"
 	"time"
 
+	"lakegate/gateway/bases"
 	"lakegate/gateway/encode"
 	"lakegate/gateway/spool"
 	"lakegate/gateway/trino"
@@ -35,7 +34,10 @@ const (
 type pager struct {
 	manager *Manager
 	query   *Query
+	request Request
 	encoder encode.Encoder
+	// repeat is nil unless the client keeps its results.
+	repeat *repeat
 	// minRowBytes keeps rows of short values, such as nulls, from filling far more memory than their JSON.
 	minRowBytes int
 
@@ -47,12 +49,12 @@ type pager struct {
 	due <-chan time.Time
 }
 
-func newPager(m *Manager, q *Query) *pager {
+func newPager(m *Manager, q *Query, request Request) *pager {
 	largest := min(m.PageBytes, q.Caller.Limits.SpoolBytes/4, m.Spool.Max()/4)
 	if q.API == TrinoAPI {
 		largest = min(largest, trinoPageBytes)
 	}
-	return &pager{manager: m, query: q, largest: int(largest), target: int(min(largest, firstPageBytes))}
+	return &pager{manager: m, query: q, request: request, largest: int(largest), target: int(min(largest, firstPageBytes))}
 }
 
 func (p *pager) add(ctx context.Context, reply *trino.Reply) error {
@@ -68,18 +70,21 @@ func (p *pager) add(ctx context.Context, reply *trino.Reply) error {
 			return err
 		}
 		p.minRowBytes = 8 * len(columns)
-	}
-	for _, row := range reply.Rows {
-		if p.size >= p.target {
-			if err := p.publish(ctx); err != nil {
-				return err
-			}
-		}
-		if err := p.encoder.Append(row); err != nil {
+		if p.repeat, err = newRepeat(p.manager.Bases, p.query, p.request, columns); err != nil {
 			return err
 		}
-		p.rows++
-		p.size += max(len(row), p.minRowBytes)
+	}
+	emit := func(next row) error { return p.append(ctx, next) }
+	for _, text := range reply.Rows {
+		var err error
+		if p.repeat != nil {
+			err = p.repeat.add(text, emit)
+		} else {
+			err = p.append(ctx, row{text: text, position: bases.NoRow})
+		}
+		if err != nil {
+			return err
+		}
 	}
 	if p.due == nil && p.rows > 0 {
 		p.due = time.After(pageDelay)
@@ -90,7 +95,24 @@ func (p *pager) add(ctx context.Context, reply *trino.Reply) error {
 	return nil
 }
 
+func (p *pager) append(ctx context.Context, next row) error {
+	if p.size >= p.target {
+		if err := p.publish(ctx); err != nil {
+			return err
+		}
+	}
+	if p.repeat != nil {
+		p.repeat.appended(next)
+	}
+	p.rows++
+	p.size += max(len(next.text), p.minRowBytes)
+	return p.encoder.Append(next.text)
+}
+
 func (p *pager) publish(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx) // held rows make many pages with no request to Trino between them
+	}
 	page, err := p.store(ctx)
 	if err == nil {
 		p.query.update(func(s *Status) { s.add(page) })
@@ -100,6 +122,11 @@ func (p *pager) publish(ctx context.Context) error {
 
 // finish stores the last page, if there is one. In the paged API an empty result has a page, for its schema.
 func (p *pager) finish(ctx context.Context) (*Page, error) {
+	if p.repeat != nil {
+		if err := p.repeat.flush(func(next row) error { return p.append(ctx, next) }); err != nil {
+			return nil, err
+		}
+	}
 	if p.rows == 0 && (p.encoder == nil || p.index > 0 || p.query.API == TrinoAPI) {
 		return nil, nil
 	}
@@ -107,13 +134,24 @@ func (p *pager) finish(ctx context.Context) (*Page, error) {
 	return &page, err
 }
 
+// keep makes the finished result a base, and reports whether it is one.
+func (p *pager) keep() bool { return p.repeat != nil && p.repeat.draft.Keep() }
+
+func (p *pager) close() {
+	if p.repeat != nil {
+		p.repeat.close()
+	}
+}
+
 func (p *pager) store(ctx context.Context) (Page, error) {
 	data, err := p.encoder.Seal()
 	if err == nil {
 		err = p.put(ctx, data)
 	}
-	sum := sha256.Sum256(data)
-	page := Page{Rows: p.rows, Bytes: int64(len(data)), SHA256: hex.EncodeToString(sum[:])}
+	page := Page{Rows: p.rows, Bytes: int64(len(data)), SHA256: sha256Of(data)}
+	if err == nil && p.repeat != nil {
+		err = p.repeat.sealed(p.index, &page, p.encoder, data)
+	}
 	p.index, p.rows, p.size, p.due = p.index+1, 0, 0, nil
 	p.target = min(p.target*pageGrowth, p.largest)
 	return page, err
@@ -135,7 +173,7 @@ func (p *pager) put(ctx context.Context, data []byte) error {
 		if !ok {
 			return err
 		}
-		if p.manager.evict(q.Caller.Account, full) {
+		if p.manager.evict(q.Caller.Account, full) || q.differences.DropBefore(p.index) {
 			continue
 		}
 		if q.API != TrinoAPI || requested >= p.index {

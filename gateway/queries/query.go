@@ -20,7 +20,9 @@ const deliveredTTL = 5 * time.Minute
 // A Query is one statement and its result.
 type Query struct {
 	Spec
-	folder *spool.Folder
+	// Beside the pages in folder lie their differences and, while the query runs, the rows that a reorderer holds.
+	folder, differences, held *spool.Folder
+
 	ttl    time.Duration
 	cancel context.CancelCauseFunc
 	// done is closed once the query has ended and nothing writes to its folder any more.
@@ -130,6 +132,15 @@ func (q *Query) Open(page int) (*os.File, error) {
 	file, err := q.folder.Open(page)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.New(fault.Gone, "page %d is no longer in the gateway's spool: run the query again", page)
+	}
+	return file, err
+}
+
+// OpenDifference opens a difference that the status lists. It may have made room for pages since.
+func (q *Query) OpenDifference(page int) (*os.File, error) {
+	file, err := q.differences.Open(page)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.New(fault.Gone, "the difference of page %d is no longer in the gateway's spool: fetch the page", page)
 	}
 	return file, err
 }

@@ -42,6 +42,7 @@ type run struct {
 	started bool
 	// last is the final page. It is published with the end, so that a small result is whole in one reply.
 	last       *Page
+	kept       bool
 	trinoError json.RawMessage
 }
 
@@ -56,7 +57,7 @@ func (r *run) run(ctx context.Context) {
 	status := q.Status()
 	var size int
 	if err == nil {
-		status.State = Finished
+		status.State, status.Kept = Finished, r.kept
 		if r.last != nil {
 			status.add(*r.last)
 		}
@@ -141,7 +142,8 @@ func (r *run) runOn(ctx context.Context, cluster *clusters.Cluster) error {
 		return err
 	}
 	defer cursor.Close()
-	pages := newPager(r.manager, r.query)
+	pages := newPager(r.manager, r.query, r.request)
+	defer pages.close()
 	if err := r.handleReply(ctx, cluster, first, pages); err != nil {
 		return err
 	}
@@ -157,6 +159,7 @@ func (r *run) runOn(ctx context.Context, cluster *clusters.Cluster) error {
 		case next, more := <-replies:
 			if !more {
 				r.last, err = pages.finish(ctx)
+				r.kept = err == nil && pages.keep()
 				return err
 			}
 			err = next.err

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"lakegate/gateway/access"
+	"lakegate/gateway/bases"
 	"lakegate/gateway/encode"
 	"lakegate/gateway/fault"
 	"lakegate/gateway/sqltext"
@@ -46,6 +47,8 @@ type Request struct {
 	Header http.Header
 	// Key is an idempotency key, and Fingerprint tells a repeat from another request under that key.
 	Key, Fingerprint string
+	// Base is the id of the query whose result the caller holds, or NoBase. It is empty if the caller keeps no results.
+	Base string
 }
 
 // Spec is what is fixed when a query is submitted.
@@ -82,6 +85,12 @@ type Status struct {
 	// Header holds the changes that the statement makes to the client's session.
 	Header http.Header `json:"header,omitempty"`
 
+	// Base is the result that the pages' differences refer to. BaseOutcome is empty unless the request named one.
+	Base        string        `json:"base,omitempty"`
+	BaseOutcome bases.Outcome `json:"base_outcome,omitempty"`
+	// Kept is true if the finished result can be a base.
+	Kept bool `json:"kept,omitempty"`
+
 	Pages []Page       `json:"pages,omitempty"`
 	Rows  int64        `json:"rows"`
 	Bytes int64        `json:"bytes"`
@@ -94,6 +103,25 @@ type Page struct {
 	Rows     int64  `json:"rows"`
 	Bytes    int64  `json:"bytes"`
 	SHA256   string `json:"sha256"`
+	// Checksum is of the values. Only a result with a base has it.
+	Checksum   string      `json:"checksum,omitempty"`
+	Difference *Difference `json:"difference,omitempty"`
+}
+
+// A Difference is a smaller form of a page, for a client that holds the base.
+type Difference struct {
+	Bytes  int64  `json:"bytes"`
+	SHA256 string `json:"sha256"`
+}
+
+// SavedBytes is how much smaller the differences are than their pages.
+func (s *Status) SavedBytes() (saved int64) {
+	for _, page := range s.Pages {
+		if page.Difference != nil {
+			saved += page.Bytes - page.Difference.Bytes
+		}
+	}
+	return saved
 }
 
 func (s *Status) add(page Page) {

@@ -21,8 +21,10 @@ const manifestFile = "manifest.json"
 type Folder struct {
 	spool   *Spool
 	dir     string
+	prefix  string
 	account string
 	quota   settings.Bytes
+	beside  []*Folder
 
 	mu    sync.Mutex
 	sizes map[int]int64
@@ -31,6 +33,14 @@ type Folder struct {
 // Folder returns the folder of a result. It appears on disk with the first SaveManifest.
 func (s *Spool) Folder(id, account string, quota settings.Bytes) *Folder {
 	return &Folder{spool: s, dir: filepath.Join(s.dir, id), account: account, quota: quota, sizes: map[int]int64{}}
+}
+
+// Beside returns another series of numbered files in the same directory, whose names have a prefix.
+// They are deleted with the pages. It must be called before the folder is in use.
+func (f *Folder) Beside(prefix string) *Folder {
+	other := &Folder{spool: f.spool, dir: f.dir, prefix: prefix, account: f.account, quota: f.quota, sizes: map[int]int64{}}
+	f.beside = append(f.beside, other)
+	return other
 }
 
 // Manifest reads a stored result's manifest and expiry.
@@ -71,7 +81,7 @@ func (f *Folder) SetExpiry(expires time.Time) {
 	_ = os.Chtimes(filepath.Join(f.dir, manifestFile), time.Time{}, expires)
 }
 
-func (f *Folder) path(page int) string { return filepath.Join(f.dir, strconv.Itoa(page)) }
+func (f *Folder) path(page int) string { return filepath.Join(f.dir, f.prefix+strconv.Itoa(page)) }
 
 // Put stores a page, or returns a *FullError if more than share of a quota would then be in use, or the disk's reserve.
 func (f *Folder) Put(page int, data []byte, share float64) error {
@@ -122,8 +132,13 @@ func (f *Folder) Open(page int) (*os.File, error) { return os.Open(f.path(page))
 // DropBefore deletes the pages before the given one, and reports whether there were any.
 func (f *Folder) DropBefore(page int) bool { return f.drop(func(n int) bool { return n < page }) }
 
-// DropPages deletes every page.
-func (f *Folder) DropPages() { f.drop(func(int) bool { return true }) }
+// DropPages deletes every page, and the files beside them.
+func (f *Folder) DropPages() {
+	f.drop(func(int) bool { return true })
+	for _, other := range f.beside {
+		other.DropPages()
+	}
+}
 
 func (f *Folder) drop(chosen func(page int) bool) (dropped bool) {
 	f.mu.Lock()
