@@ -21,6 +21,8 @@ type Draft struct {
 	Content *io.SectionReader
 	// Order is the table's. Its columns get statistics.
 	Order sortorder.Order
+	// Clustered has the paths of the copy's clustering columns, which get statistics too.
+	Clustered [][]string
 	// Observe, if set, is shown the file's rows by the audit.
 	Observe func(arrow.RecordBatch)
 
@@ -35,7 +37,7 @@ func (d *Draft) Audit(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var stats delta.Stats
+	stats := delta.Stats{Clustered: d.Clustered}
 	for _, column := range d.Order.Columns {
 		stats.SortedBy = append(stats.SortedBy, column.Index)
 	}

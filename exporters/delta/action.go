@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 )
 
 // Action is one line of a commit or one row of a checkpoint. One field is set, or none for an action
@@ -19,6 +20,8 @@ type Action struct {
 	Txn        *Txn           `json:"txn,omitempty"`
 	Add        *Add           `json:"add,omitempty"`
 	Remove     *Remove        `json:"remove,omitempty"`
+	Domain     *Domain        `json:"domainMetadata,omitempty"`
+	Sidecar    *Sidecar       `json:"sidecar,omitempty"`
 }
 
 // Metadata is a table's identity, schema and properties.
@@ -46,6 +49,18 @@ type Txn struct {
 	LastUpdated int64  `json:"lastUpdated,omitempty"`
 }
 
+// Domain is the state that a table feature or an application keeps under a name. Every writer must preserve it.
+type Domain struct {
+	Name          string `json:"domain"`
+	Configuration string `json:"configuration"`
+	Removed       bool   `json:"removed"`
+}
+
+// Sidecar names a file that holds some of a checkpoint's adds and removes.
+type Sidecar struct {
+	Path string `json:"path"`
+}
+
 // Add puts a data file, less the rows in its deletion vector, into the table.
 type Add struct {
 	Path             string     `json:"path"`
@@ -56,6 +71,9 @@ type Add struct {
 	Stats            string     `json:"stats,omitempty"`
 	Tags             Properties `json:"tags,omitempty"`
 	Vector           *Vector    `json:"deletionVector,omitempty"`
+	// ClusteringProvider marks a file that OPTIMIZE has clustered.
+	ClusteringProvider string `json:"clusteringProvider,omitempty"`
+	RowIDs
 }
 
 // Remove takes a file out of the table. It stays on as a tombstone until the retention has passed.
@@ -69,13 +87,14 @@ type Remove struct {
 	// Tags must be present with ExtendedFileMetadata. Removal leaves it empty, since an add's can be large.
 	Tags   Properties `json:"tags"`
 	Vector *Vector    `json:"deletionVector,omitempty"`
+	RowIDs
 }
 
 // Removal is the action that undoes a, at a time in Unix milliseconds.
 func (a *Add) Removal(at int64) *Remove {
 	return &Remove{
 		Path: a.Path, DeletionTimestamp: at, DataChange: true,
-		ExtendedFileMetadata: true, PartitionValues: a.PartitionValues, Size: a.Size, Vector: a.Vector,
+		ExtendedFileMetadata: true, PartitionValues: a.PartitionValues, Size: a.Size, Vector: a.Vector, RowIDs: a.RowIDs,
 	}
 }
 
@@ -89,6 +108,8 @@ func (p Properties) MarshalJSON() ([]byte, error) {
 	}
 	return json.Marshal(map[string]string(p))
 }
+
+func (p Properties) isTrue(key string) bool { return strings.EqualFold(p[key], "true") }
 
 func encodeActions(actions []Action) ([]byte, error) {
 	var out bytes.Buffer

@@ -31,6 +31,7 @@ var checkpointSchema = func() *arrow.Schema {
 	texts, properties := arrow.ListOfField(field("element", text)), arrow.MapOf(text, text)
 	vector := group("deletionVector", field("storageType", text), field("pathOrInlineDv", text),
 		field("offset", integer), field("sizeInBytes", integer), field("cardinality", long))
+	baseRowID, commitVersion := field("baseRowId", long), field("defaultRowCommitVersion", long)
 	return arrow.NewSchema([]arrow.Field{
 		group("protocol", field("minReaderVersion", integer), field("minWriterVersion", integer),
 			field("readerFeatures", texts), field("writerFeatures", texts)),
@@ -39,9 +40,12 @@ var checkpointSchema = func() *arrow.Schema {
 			field("partitionColumns", texts), field("createdTime", long), field("configuration", properties)),
 		group("txn", field("appId", text), field("version", long), field("lastUpdated", long)),
 		group("add", field("path", text), field("partitionValues", properties), field("size", long),
-			field("modificationTime", long), field("dataChange", flag), field("stats", text), field("tags", properties), vector),
+			field("modificationTime", long), field("dataChange", flag), field("stats", text), field("tags", properties), vector,
+			baseRowID, commitVersion, field("clusteringProvider", text)),
 		group("remove", field("path", text), field("deletionTimestamp", long), field("dataChange", flag),
-			field("extendedFileMetadata", flag), field("partitionValues", properties), field("size", long), field("tags", properties), vector),
+			field("extendedFileMetadata", flag), field("partitionValues", properties), field("size", long), field("tags", properties), vector,
+			baseRowID, commitVersion),
+		group("domainMetadata", field("domain", text), field("configuration", text), field("removed", flag)),
 	}, nil)
 }()
 
@@ -49,10 +53,17 @@ var checkpointSchema = func() *arrow.Schema {
 func (t *Table) SinceCheckpoint() int64 { return t.Version - t.checkpoint }
 
 // Checkpoint writes the table's state as a classic checkpoint, less the tombstones from before expiry.
+// The protocol allows that kind in every table, whatever its checkpoint policy.
 func (t *Table) Checkpoint(ctx context.Context, expiry time.Time) error {
+	if err := t.checkProtocol(); err != nil {
+		return err
+	}
 	actions := []Action{{Protocol: &t.Protocol}, {Metadata: &t.Metadata}}
 	for _, txn := range t.Txns {
 		actions = append(actions, Action{Txn: &txn})
+	}
+	for _, domain := range t.domains {
+		actions = append(actions, Action{Domain: &domain})
 	}
 	for _, path := range slices.Sorted(maps.Keys(t.Files)) {
 		add := *t.Files[path]

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"time"
@@ -53,8 +54,12 @@ func (f Folder) Create(_ context.Context, name string, data []byte) error {
 	return f.write(name, bytes.NewReader(data), os.Link)
 }
 
-// Replace implements Store.
-func (f Folder) Replace(_ context.Context, name string, data []byte) error {
+// Replace implements Store. It removes the checksum that Hadoop keeps beside a local file, or Spark would take the new one for damaged.
+func (f Folder) Replace(ctx context.Context, name string, data []byte) error {
+	dir, base := path.Split(name)
+	if err := f.Delete(ctx, dir+"."+base+".crc"); err != nil {
+		return err
+	}
 	return f.write(name, bytes.NewReader(data), os.Rename)
 }
 

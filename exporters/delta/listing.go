@@ -8,15 +8,19 @@ import (
 	"io/fs"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 const (
 	logDir             = "_delta_log/"
+	sidecarDir         = logDir + "_sidecars/"
 	lastCheckpointName = logDir + "_last_checkpoint"
 )
 
-// logName matches a file that belongs to one version: a commit, its checksum, or a checkpoint, whole or in parts.
-var logName = regexp.MustCompile(`^_delta_log/(\d{20})\.(json|crc|checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet)$`)
+// logName matches a file that belongs to one version: a commit, its checksum, a compaction of the commits from it on,
+// or a checkpoint, which is classic, in parts, or named by a UUID.
+var logName = regexp.MustCompile(`^_delta_log/(\d{20})\.(json|crc|\d{20}\.compacted\.json|` +
+	`checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[0-9a-fA-F-]{36}\.(?:json|parquet)))$`)
 
 func commitName(version int64) string { return fmt.Sprintf("%s%020d.json", logDir, version) }
 func checkpointName(version int64) string {
@@ -71,10 +75,10 @@ func listLog(ctx context.Context, store Store, from string, last func(logFile) b
 		if file.version, err = strconv.ParseInt(match[1], 10, 64); err != nil {
 			return Log{}, fmt.Errorf("%s: %w", object.Name, err)
 		}
-		if match[2] == "checkpoint.parquet" {
-			file.parts = 1
-		} else if parts, err := strconv.Atoi(match[3]); err == nil {
+		if parts, err := strconv.Atoi(match[3]); err == nil {
 			file.parts = parts
+		} else if strings.HasPrefix(match[2], "checkpoint.") {
+			file.parts = 1
 		}
 		log.files = append(log.files, file)
 		log.newest = max(log.newest, file.version)

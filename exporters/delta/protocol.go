@@ -13,14 +13,32 @@ const (
 	FeatureTimestampNTZ  = "timestampNtz"
 )
 
-var readerFeatures = []string{FeatureColumnMapping, FeatureVectors, FeatureTimestampNTZ, "vacuumProtocolCheck"}
+// The table features that only writers must support.
+const (
+	FeatureChangeFeed           = "changeDataFeed"
+	featureRowTracking          = "rowTracking"
+	featureTimestamps           = "inCommitTimestamp"
+	featureCheckpointProtection = "checkpointProtection"
+)
+
+// preview ends the name of a feature, and of its properties, in a table that got it before its release.
+const preview = "-preview"
+
+var (
+	readerFeatures = []string{
+		FeatureColumnMapping, FeatureVectors, FeatureTimestampNTZ, "vacuumProtocolCheck", "v2Checkpoint", "typeWidening", "typeWidening" + preview,
+	}
+	writerFeatures = []string{
+		"domainMetadata", "clustering", featureRowTracking, featureTimestamps, featureTimestamps + preview, featureCheckpointProtection,
+	}
+)
 
 // legacyFeatures lists what each writer version below 7 adds to the one before it. None asks anything
 // of a writer until a table property or a column turns it on.
 var legacyFeatures = [][]string{
 	2: {"appendOnly", "invariants"},
 	3: {"checkConstraints"},
-	4: {"changeDataFeed", "generatedColumns"},
+	4: {FeatureChangeFeed, "generatedColumns"},
 	5: {FeatureColumnMapping},
 	6: {"identityColumns"},
 }
@@ -51,32 +69,49 @@ func (p Protocol) With(features ...string) Protocol {
 		p = Protocol{MinReaderVersion: 1, MinWriterVersion: 2}
 	}
 	missing := slices.DeleteFunc(slices.Clone(features), p.Supports)
-	switch {
-	case len(missing) == 0:
+	if len(missing) == 0 {
 		return p
-	case p.MinWriterVersion < 5 && slices.Equal(missing, []string{FeatureColumnMapping}):
-		return Protocol{MinReaderVersion: 2, MinWriterVersion: 5}
 	}
-	all := slices.Concat(p.features(), missing)
-	slices.Sort(all)
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.features(), missing))))
 	forReaders := slices.DeleteFunc(slices.Clone(all), func(f string) bool { return !slices.Contains(readerFeatures, f) })
-	return Protocol{MinReaderVersion: 3, MinWriterVersion: 7, ReaderFeatures: forReaders, WriterFeatures: all}
+	next := Protocol{MinReaderVersion: p.MinReaderVersion, MinWriterVersion: p.MinWriterVersion}
+	switch {
+	case p.MinReaderVersion == 3 || slices.ContainsFunc(forReaders, func(f string) bool { return f != FeatureColumnMapping }):
+		next.MinReaderVersion, next.ReaderFeatures = 3, forReaders
+	case len(forReaders) > 0:
+		next.MinReaderVersion = 2
+	}
+	for next.MinWriterVersion < len(legacyFeatures) && slices.ContainsFunc(all, func(f string) bool { return !next.Supports(f) }) {
+		next.MinWriterVersion++
+	}
+	if next.MinWriterVersion >= len(legacyFeatures) {
+		next.WriterFeatures = all
+	}
+	return next
 }
 
-// CheckWritable returns an error if the table asks something of its writers that this package doesn't do.
-func (t *Table) CheckWritable() error {
+// checkProtocol returns an error if the table has a feature that this package doesn't know. Any write could then damage it.
+func (t *Table) checkProtocol() error {
 	if t.Protocol.MinReaderVersion > 3 || t.Protocol.MinWriterVersion > 7 {
 		return fmt.Errorf("the table needs Delta reader version %d and writer version %d, and lakegate knows 3 and 7",
 			t.Protocol.MinReaderVersion, t.Protocol.MinWriterVersion)
 	}
-	known := slices.Concat(readerFeatures, slices.Concat(legacyFeatures...))
+	known := slices.Concat(readerFeatures, writerFeatures, slices.Concat(legacyFeatures...))
 	for _, feature := range t.Protocol.features() {
 		if !slices.Contains(known, feature) {
 			return fmt.Errorf("the table has the Delta feature %s, which lakegate can't write", feature)
 		}
 	}
-	for key, value := range t.Metadata.Configuration {
-		if strings.HasPrefix(key, "delta.constraints.") || (key == "delta.appendOnly" && strings.EqualFold(value, "true")) {
+	return nil
+}
+
+// CheckWritable returns an error if the table asks something of its writers that this package doesn't do.
+func (t *Table) CheckWritable() error {
+	if err := t.checkProtocol(); err != nil {
+		return err
+	}
+	for key := range t.Metadata.Configuration {
+		if strings.HasPrefix(key, "delta.constraints.") || (key == "delta.appendOnly" && t.Metadata.Configuration.isTrue(key)) {
 			return fmt.Errorf("the table has the property %s, which lakegate can't enforce", key)
 		}
 	}

@@ -14,6 +14,7 @@ const (
 	VectorsProperty     = "delta.enableDeletionVectors"
 	ColumnIDKey         = "delta.columnMapping.id"
 	PhysicalNameKey     = "delta.columnMapping.physicalName"
+	TypeChangesKey      = "delta.typeChanges"
 )
 
 // Field is a column, or a member of a struct.
@@ -46,6 +47,15 @@ func (f Field) PhysicalName() string {
 		return name
 	}
 	return f.Name
+}
+
+// Widened returns the primitive type that the field had before ALTER COLUMN first widened it, if that has happened.
+func (f Field) Widened() (from string, widened bool) {
+	var changes []struct{ FromType, FieldPath string }
+	if throughJSON(f.Metadata[TypeChangesKey], &changes) != nil || len(changes) == 0 || changes[0].FieldPath != "" {
+		return "", false
+	}
+	return changes[0].FromType, true
 }
 
 // NeedsMapping reports whether Spark refuses a name in a table without column mapping.

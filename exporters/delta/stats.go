@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -27,10 +25,15 @@ const (
 type Stats struct {
 	// SortedBy has the indexes of the table's sort columns, which get statistics wherever they stand.
 	SortedBy []int
+	// Clustered has the paths of the table's clustering columns, which get them too.
+	Clustered [][]string
 
-	rows    int64
+	rows int64
+	// columns is by path, joined with pathSeparator.
 	columns map[string]*columnStats
 }
+
+const pathSeparator = "\x00"
 
 type columnStats struct {
 	nulls     int64
@@ -46,20 +49,29 @@ func (s *Stats) Add(batch arrow.RecordBatch) {
 	}
 	s.rows += batch.NumRows()
 	for i, values := range batch.Columns() {
-		sorted := slices.Contains(s.SortedBy, i)
-		// A struct's statistics would have to mirror its fields, so it has none.
-		if i >= indexedColumns && !sorted || values.DataType().ID() == arrow.STRUCT {
-			continue
-		}
-		name := batch.ColumnName(i)
-		if s.columns[name] == nil {
-			s.columns[name] = &columnStats{prefix: stringPrefix}
-		}
-		if sorted {
-			s.columns[name].prefix = sortedPrefix
-		}
-		s.columns[name].add(values)
+		s.addColumn([]string{batch.ColumnName(i)}, values, i < indexedColumns, slices.Contains(s.SortedBy, i))
 	}
+}
+
+// addColumn passes over a struct's members, unless the table is clustered by them.
+func (s *Stats) addColumn(path []string, values arrow.Array, indexed, sorted bool) {
+	if members, ok := values.(*array.Struct); ok {
+		for i, field := range members.DataType().(*arrow.StructType).Fields() {
+			s.addColumn(append(slices.Clip(path), field.Name), members.Field(i), false, false)
+		}
+		return
+	}
+	if !indexed && !sorted && !slices.ContainsFunc(s.Clustered, func(other []string) bool { return slices.Equal(path, other) }) {
+		return
+	}
+	name := strings.Join(path, pathSeparator)
+	if s.columns[name] == nil {
+		s.columns[name] = &columnStats{prefix: stringPrefix}
+	}
+	if sorted {
+		s.columns[name].prefix = sortedPrefix
+	}
+	s.columns[name].add(values)
 }
 
 func (c *columnStats) add(values arrow.Array) {
@@ -130,17 +142,31 @@ func widen[T any](c *columnStats, values arrow.Array, at func(int) T, less func(
 // JSON is the value of an add action's stats. The bounds are declared wide, which stays true
 // whatever deletion vector the file gets later.
 func (s *Stats) JSON() (string, error) {
-	lows, highs, nulls := map[string]any{}, map[string]any{}, map[string]int64{}
+	lows, highs, nulls := map[string]any{}, map[string]any{}, map[string]any{}
 	for name, column := range s.columns {
-		nulls[name] = column.nulls
+		setAt(nulls, name, column.nulls)
 		if low, high := bound(column.low, column.prefix, false), bound(column.high, column.prefix, true); low != nil && high != nil {
-			lows[name], highs[name] = low, high
+			setAt(lows, name, low)
+			setAt(highs, name, high)
 		}
 	}
 	text, err := json.Marshal(map[string]any{
 		"numRecords": s.rows, "tightBounds": false, "minValues": lows, "maxValues": highs, "nullCount": nulls,
 	})
 	return string(text), err
+}
+
+// setAt stores a column's statistic in objects that nest as its path does.
+func setAt(object map[string]any, path string, value any) {
+	name, rest, nested := strings.Cut(path, pathSeparator)
+	if !nested {
+		object[name] = value
+		return
+	}
+	if object[name] == nil {
+		object[name] = map[string]any{}
+	}
+	setAt(object[name].(map[string]any), rest, value)
 }
 
 // indexedProperty is how many of a table's first leaf columns a reader takes statistics from. Below zero it is all.
@@ -178,73 +204,4 @@ func WideStats(stats string, rows int64) (string, error) {
 	fields["numRecords"], fields["tightBounds"] = strconv.AppendInt(nil, rows, 10), json.RawMessage("false")
 	text, err := json.Marshal(fields)
 	return string(text), err
-}
-
-// bound spells a value so that it still bounds the column, or returns nil if there is no safe spelling.
-func bound(value any, prefix int, upper bool) any {
-	switch v := value.(type) {
-	case float64:
-		if math.IsNaN(v) || math.IsInf(v, 0) {
-			return nil
-		}
-	case decimal:
-		return json.Number(v.text())
-	case arrow.Date32:
-		return formatTime(v.ToTime(), time.DateOnly)
-	case instant:
-		return v.bound(upper)
-	case string:
-		return stringBound(v, prefix, upper)
-	}
-	return value
-}
-
-func (d decimal) text() string {
-	digits, negative := strings.CutPrefix(d.BigInt().String(), "-")
-	if scale := int(d.scale); scale > 0 {
-		digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
-		digits = digits[:len(digits)-scale] + "." + digits[len(digits)-scale:]
-	}
-	if negative {
-		return "-" + digits
-	}
-	return digits
-}
-
-func (i instant) bound(upper bool) any {
-	at := time.UnixMicro(i.micros).UTC()
-	if upper {
-		at = at.Add(time.Millisecond - time.Microsecond)
-	}
-	if i.zoned {
-		return formatTime(at, "2006-01-02T15:04:05.000Z")
-	}
-	return formatTime(at, "2006-01-02T15:04:05.000")
-}
-
-func formatTime(at time.Time, layout string) any {
-	if at.Year() < 1 || at.Year() > 9999 {
-		return nil
-	}
-	return at.Format(layout)
-}
-
-// stringBound cuts a long value short. An upper bound then has its last character raised, to sort after the value.
-func stringBound(value string, length int, upper bool) any {
-	if !utf8.ValidString(value) {
-		return nil
-	}
-	if utf8.RuneCountInString(value) <= length {
-		return value
-	}
-	prefix := []rune(value[:min(len(value), length*utf8.UTFMax)])[:length]
-	if !upper {
-		return string(prefix)
-	}
-	for i := len(prefix) - 1; i >= 0; i-- {
-		if utf8.ValidRune(prefix[i] + 1) {
-			return string(append(prefix[:i], prefix[i]+1))
-		}
-	}
-	return nil
 }

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,7 +38,10 @@ type Table struct {
 
 	store      Store
 	tombstones map[logicalFile]*Remove
+	domains    map[string]Domain
 	checkpoint int64
+	// info is the commitInfo of the table's version, or nil if that commit hasn't been read.
+	info map[string]any
 }
 
 // logicalFile is the protocol's primary key for an add or a remove.
@@ -55,7 +61,7 @@ func (l Log) Load(ctx context.Context) (*Table, error) {
 	checkpoint, names := l.checkpointUpTo(l.newest)
 	t := &Table{
 		Version: l.newest, Files: map[string]*Add{}, Txns: map[string]Txn{},
-		store: l.store, tombstones: map[logicalFile]*Remove{}, checkpoint: checkpoint,
+		store: l.store, tombstones: map[logicalFile]*Remove{}, domains: map[string]Domain{}, checkpoint: checkpoint,
 	}
 	commits, err := t.commitNames(checkpoint)
 	if err != nil {
@@ -65,10 +71,29 @@ func (l Log) Load(ctx context.Context) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, actions := range files {
+	sidecars, err := t.readLogFiles(ctx, sidecarNames(files[:len(names)]))
+	if err != nil {
+		return nil, err
+	}
+	for _, actions := range slices.Concat(sidecars, files) {
 		t.apply(actions)
 	}
 	return t, nil
+}
+
+// sidecarNames finds the files that a checkpoint refers to. They lie in the table's own log, whatever their paths say.
+func sidecarNames(checkpoint [][]Action) (names []string) {
+	for _, action := range slices.Concat(checkpoint...) {
+		if action.Sidecar == nil {
+			continue
+		}
+		name := action.Sidecar.Path
+		if decoded, err := url.PathUnescape(name); err == nil {
+			name = decoded
+		}
+		names = append(names, sidecarDir+path.Base(name))
+	}
+	return names
 }
 
 // CommitsAfter returns the actions of each commit after a version, up to the table's own.
@@ -134,8 +159,15 @@ func (t *Table) Lost(objects []Object) map[string]bool {
 
 // apply reconciles one commit. Its actions have no order, so a remove takes out only the very pair of path and vector.
 func (t *Table) apply(actions []Action) {
+	t.info = nil
 	for _, a := range actions {
 		switch {
+		case a.CommitInfo != nil:
+			t.info = a.CommitInfo
+		case a.Domain != nil && a.Domain.Removed:
+			delete(t.domains, a.Domain.Name)
+		case a.Domain != nil:
+			t.domains[a.Domain.Name] = *a.Domain
 		case a.Protocol != nil:
 			t.Protocol = *a.Protocol
 		case a.Metadata != nil:
@@ -156,7 +188,12 @@ func (t *Table) apply(actions []Action) {
 
 // Commit publishes actions as the next version, or returns ErrConflict. The actions must hold something
 // unique, such as an id in commitInfo, since that is how a commit whose reply was lost is recognised.
+// Commit adds what the table's features ask of each writer.
 func (t *Table) Commit(ctx context.Context, actions []Action) error {
+	actions, err := t.complete(ctx, actions)
+	if err != nil {
+		return fmt.Errorf("commit version %d: %w", t.Version+1, err)
+	}
 	data, err := encodeActions(actions)
 	if err != nil {
 		return err

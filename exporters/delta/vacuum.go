@@ -13,8 +13,9 @@ import (
 
 // The table properties that say how long old versions stay readable.
 const (
-	FileRetentionProperty = "delta.deletedFileRetentionDuration"
-	LogRetentionProperty  = "delta.logRetentionDuration"
+	FileRetentionProperty   = "delta.deletedFileRetentionDuration"
+	LogRetentionProperty    = "delta.logRetentionDuration"
+	protectedBeforeProperty = "delta.requireCheckpointProtectionBeforeVersion"
 )
 
 const day = 24 * time.Hour
@@ -59,21 +60,32 @@ func (t *Table) FileExpiry(now time.Time) (time.Time, error) {
 // its retention. It returns how many files it deleted. Other writers' data files are never touched.
 // It goes by the folder's objects as they were listed, however long ago: what came later hasn't expired.
 func (t *Table) Vacuum(ctx context.Context, objects []Object, now time.Time) (int, error) {
+	if err := t.checkProtocol(); err != nil {
+		return 0, err
+	}
 	data, err := t.expiredData(objects, now)
 	if err != nil {
 		return 0, err
 	}
-	log, err := t.expiredLog(ctx, now)
+	commits, checkpoints, err := t.expiredLog(ctx, now)
 	if err != nil {
 		return 0, err
 	}
-	names := slices.Concat(data, log)
+	// Checkpoints go last, since one may shield readers from the commits before it.
+	names := slices.Concat(data, commits)
+	if err := t.deleteAll(ctx, names); err != nil {
+		return 0, err
+	}
+	return len(names) + len(checkpoints), t.deleteAll(ctx, checkpoints)
+}
+
+func (t *Table) deleteAll(ctx context.Context, names []string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
 	for _, name := range names {
 		group.Go(func() error { return t.store.Delete(ctx, name) })
 	}
-	return len(names), group.Wait()
+	return group.Wait()
 }
 
 func (t *Table) expiredData(objects []Object, now time.Time) ([]string, error) {
@@ -101,11 +113,11 @@ func (t *Table) expiredData(objects []Object, now time.Time) ([]string, error) {
 }
 
 // expiredLog keeps the newest checkpoint from which every version within the retention can be rebuilt. It lists only the
-// log's expired beginning.
-func (t *Table) expiredLog(ctx context.Context, now time.Time) ([]string, error) {
+// log's expired beginning. Sidecars are left to their writer, since only reading every checkpoint shows which are unused.
+func (t *Table) expiredLog(ctx context.Context, now time.Time) (commits, checkpoints []string, err error) {
 	retention, err := t.retention(LogRetentionProperty, 30*day)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	oldestNeeded := t.Version
 	log, err := listLog(ctx, t.store, "", func(file logFile) bool {
@@ -115,16 +127,32 @@ func (t *Table) expiredLog(ctx context.Context, now time.Time) ([]string, error)
 		return file.version > oldestNeeded
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	keepFrom, _ := log.checkpointUpTo(oldestNeeded)
-	var names []string
+	if !t.mayCutLogAt(keepFrom) {
+		return nil, nil, nil
+	}
 	for _, file := range log.files {
-		if file.version < keepFrom {
-			names = append(names, file.Name)
+		switch {
+		case file.version >= keepFrom:
+		case file.parts > 0:
+			checkpoints = append(checkpoints, file.Name)
+		default:
+			commits = append(commits, file.Name)
 		}
 	}
-	return names, nil
+	return commits, checkpoints, nil
+}
+
+// mayCutLogAt is false within the versions that DROP FEATURE has protected, which must go all at once.
+func (t *Table) mayCutLogAt(version int64) bool {
+	text, set := t.Metadata.Configuration[protectedBeforeProperty]
+	if !set || !t.Protocol.Supports(featureCheckpointProtection) {
+		return true
+	}
+	boundary, err := strconv.ParseInt(text, 10, 64)
+	return err == nil && version >= boundary
 }
 
 // OldFiles lists the folder's data files by the version that added them, as far as they were written before a time.

@@ -101,6 +101,7 @@ func TypeDigest(typ iceberg.Type) string {
 }
 
 // annotate ties each column to its source field. A comment written in Databricks outlives the source's own.
+// A type that was widened there stays while the files do, and readers widen the values of new files as they do those of old ones.
 func (l *Layout) annotate(schema *iceberg.Schema, old []delta.Field) {
 	for i, field := range schema.Fields() {
 		metadata := l.Fields[i].Metadata
@@ -109,15 +110,31 @@ func (l *Layout) annotate(schema *iceberg.Schema, old []delta.Field) {
 			metadata["comment"] = field.Doc
 		}
 		for _, column := range old {
-			if comment, ok := column.Metadata["comment"]; ok && column.PhysicalName() == l.Fields[i].PhysicalName() {
+			if column.PhysicalName() != l.Fields[i].PhysicalName() {
+				continue
+			}
+			if comment, ok := column.Metadata["comment"]; ok {
 				metadata["comment"] = comment
+			}
+			if from, widened := column.Widened(); widened && !l.Resend && from == l.Fields[i].Type {
+				l.Fields[i].Type, metadata[delta.TypeChangesKey] = column.Type, column.Metadata[delta.TypeChangesKey]
 			}
 		}
 	}
 }
 
-// Shape digests what decides the rows that a reader sees: the columns' names, order and types.
-func Shape(fields []delta.Field) string {
+// Shape digests what decides the rows that a reader sees: the columns' names, order and types. Widening a column changes no value.
+func Shape(columns []delta.Field) string {
+	columns = slices.Clone(columns)
+	for i, column := range columns {
+		if from, widened := column.Widened(); widened {
+			columns[i].Type = from
+		}
+	}
+	return structShape(columns)
+}
+
+func structShape(fields []delta.Field) string {
 	var text []byte
 	for _, field := range fields {
 		text = fmt.Appendf(text, "%q %q %v %s\n", field.Name, field.PhysicalName(), field.Nullable, typeShape(field.Type))
@@ -138,5 +155,5 @@ func typeShape(typ any) string {
 	if _, primitive := typ.(string); primitive || typ == nil || err != nil || json.Unmarshal(text, &nested) != nil {
 		return string(text)
 	}
-	return fmt.Sprint(Shape(nested.Fields), typeShape(nested.ElementType), typeShape(nested.KeyType), typeShape(nested.ValueType))
+	return fmt.Sprint(structShape(nested.Fields), typeShape(nested.ElementType), typeShape(nested.KeyType), typeShape(nested.ValueType))
 }

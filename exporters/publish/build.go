@@ -66,6 +66,9 @@ func (p *publication) build(ctx context.Context, file plan.NewFile, rows rewrite
 // audit returns a file's statistics, and notes its rows in the index.
 func (p *publication) audit(ctx context.Context, draft *datafile.Draft, name string) (stats string, err error) {
 	draft.Order = p.order
+	if draft.Clustered, err = p.target.ClusteringIn(p.layout.Fields); err != nil {
+		return "", err
+	}
 	err = p.index.Note(ctx, name, func(observe func(arrow.RecordBatch)) (err error) {
 		draft.Observe = observe
 		stats, err = draft.Audit(ctx)

@@ -32,7 +32,7 @@ func (p *publication) checkTarget(ctx context.Context) (startOver bool, err erro
 		return false, err
 	}
 	if err := p.target.CheckWritable(); err != nil {
-		return false, status.Stopf("%s: %w; remove that, or export to another folder", p.Location, err)
+		return false, status.Stopf("%s: %w; remove that with ALTER TABLE (DROP FEATURE, DROP CONSTRAINT or UNSET TBLPROPERTIES), or export to another folder", p.Location, err)
 	}
 	if err := p.checkPurpose(); err != nil {
 		return false, err
