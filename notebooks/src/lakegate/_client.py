@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +12,11 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lakegate import _parameters, _statement
-from lakegate._credentials import Token, token_from_environment
+from lakegate._cache.folder import Folder
+from lakegate._cache.repeat import Repeat
+from lakegate._cache.scratch import Scratch
+from lakegate._cache.store import Store
+from lakegate._credentials import Token, holder, token_from_environment
 from lakegate._network import Network, is_loopback, read_ca
 from lakegate._query import Submission
 from lakegate._statement import Params
@@ -26,11 +32,25 @@ class Client:
     transport: Transport
     settings: dict[str, Any] = field(default_factory=dict)
     headers: dict[str, str] = field(default_factory=dict)
+    cache: Store | None = None
 
     def submission(self, text: str, params: Params | None = None) -> Submission:
         text, values = _statement.positional(text, params)
         body = {**self.settings, "sql": text, "parameters": [_parameters.encode(value) for value in values]}
         return Submission(body, self.headers)
+
+    def repeat(self, submission: Submission) -> Repeat | None:
+        """Look a statement up in the cache, at whichever cut it was read.
+
+        The gateway refuses another user's result. The user is in the key so that those who share a folder all profit.
+        """
+        if self.cache is None:
+            return None
+        route = self.transport.route
+        user = holder(route.token) if isinstance(self.cache, Folder) else ""
+        statement = {name: value for name, value in submission.body.items() if name not in ("cut", "client_tags")}
+        key = hashlib.sha256(json.dumps([route.url, user, statement], sort_keys=True).encode()).hexdigest()[:32]
+        return Repeat(self.cache, key, self.cache.newest(key))
 
 
 def configure(
@@ -47,6 +67,8 @@ def configure(
     proxy: str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     retry_for: float | None = None,
+    cache: str | os.PathLike[str] | bool | None = None,
+    cache_bytes: int | None = None,
 ) -> Client:
     """Check the arguments of ``lakegate.connect``, and fill in those that the environment gives."""
     if not timeout > 0 or (retry_for is not None and not retry_for >= 0):
@@ -64,7 +86,19 @@ def configure(
         "client_tags": [client_tags] if isinstance(client_tags, str) else list(client_tags or ()),
     }
     headers = {"X-Trino-Routing-Group": routing_group} if routing_group else {}
-    return Client(Transport(route), {k: v for k, v in settings.items() if v}, headers)
+    return Client(Transport(route), {k: v for k, v in settings.items() if v}, headers, _store(cache, cache_bytes))
+
+
+def _store(cache: str | os.PathLike[str] | bool | None, limit: int | None) -> Store | None:
+    if limit is not None and not (isinstance(limit, int) and limit > 0):
+        raise ValueError("cache_bytes must be a whole number of bytes above 0; for no cache, pass cache=False")
+    if cache is False:
+        return None
+    if cache is None or cache is True or cache == "":
+        return Scratch(limit)
+    if not isinstance(cache, str | os.PathLike):
+        raise TypeError("cache must be a folder's path, or False for no cache")
+    return Folder(cache, limit)
 
 
 def _address(url: str | None) -> str:

@@ -45,6 +45,8 @@ def connect(
     timeout: float = DEFAULT_TIMEOUT,
     retry_for: float | None = None,
     progress: bool | None = None,
+    cache: str | os.PathLike[str] | bool | None = None,
+    cache_bytes: int | None = None,
 ) -> Connection:
     """Describe a connection to a gateway. Nothing is sent until it is used.
 
@@ -63,6 +65,9 @@ def connect(
         timeout: The seconds of silence after which a connection counts as dead and is replaced.
         retry_for: The seconds that one outage may last. Default: 900, but 3 until the gateway has answered once.
         progress: Whether to show a progress bar. Default: in notebooks and terminals, after a second.
+        cache: A folder that holds results from job to job, so that a repeated query fetches only what has changed.
+            Default: temporary files, until the connection is closed. ``False`` holds nothing.
+        cache_bytes: The most that the cache may hold. Default: 10 GiB in a folder, and 2 GiB in temporary files.
     """
     if not 1 <= parallel <= _MOST_PARALLEL:
         raise ValueError(f"parallel must be from 1 to {_MOST_PARALLEL}")
@@ -79,6 +84,8 @@ def connect(
         proxy=proxy,
         timeout=timeout,
         retry_for=retry_for,
+        cache=cache,
+        cache_bytes=cache_bytes,
     )
     return Connection(client, parallel, progress)
 
@@ -94,11 +101,12 @@ class Connection:
 
         Returns when the first rows exist, or with ``wait=False`` as soon as the gateway has the statement.
         """
-        run = Run(self._client.transport, self._parallel, self._progress)
+        submission = self._client.submission(text, params)
+        run = Run(self._client.transport, self._parallel, self._progress, self._client.repeat(submission))
         result = Result(run)
         # A statement that nobody awaits may be a write, which garbage collection must not cancel.
         run.shared = not wait
-        run.submit(self._client.submission(text, params), wait)
+        run.submit(submission, wait)
         if wait:
             result._await_first_page()
         return result
@@ -179,8 +187,10 @@ class Connection:
         register(spark, self._client, name)
 
     def close(self) -> None:
-        """Close the idle network connections. Results stay readable."""
+        """Close the idle network connections, and drop the temporary cache. Results stay readable."""
         self._client.transport.close()
+        if self._client.cache is not None:
+            self._client.cache.close()
 
     def __enter__(self) -> Connection:
         return self

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import contextlib
 import json
 import os
 import re
@@ -80,6 +82,18 @@ def token_from_environment() -> Token | None:
     return ServicePrincipal(
         tenant, client, password, scope, authority if "://" in authority else f"https://{authority}"
     )
+
+
+def holder(token: Token | None) -> str:
+    """Tell users apart, by something that outlasts a JWT's renewal. It proves nothing, and may be the token itself."""
+    if isinstance(token, ServicePrincipal):
+        return f"{token.tenant_id}/{token.client_id}"
+    text = str(token() if callable(token) else token).strip()
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        _, payload, _ = text.split(".")
+        claims = json.loads(base64.urlsafe_b64decode(payload + "=="))
+        return f"{claims['iss']}/{claims['sub']}"
+    return text
 
 
 class Bearer:

@@ -6,6 +6,7 @@ import base64
 import hashlib
 import threading
 import uuid
+import zlib
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -34,12 +35,23 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Page:
-    index: int
-    rows: int
+class Download:
+    """`path` is relative to the query's, and `inline` has the bytes if they came with the listing."""
+
+    path: str
     size: int
     sha256: str
     inline: bytes | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Page(Download):
+    """A repeated query's page has the `checksum` of its values, and may have a smaller form, its `difference`."""
+
+    index: int
+    rows: int
+    checksum: str | None
+    difference: Download | None
 
 
 class Query:
@@ -79,6 +91,10 @@ class Query:
     def columns(self) -> list[Column]:
         return [Column(column["field"], column["type"]) for column in self.status.get("columns") or []]
 
+    @property
+    def pages(self) -> list[Page]:
+        return list(self._pages.values())
+
     def poll(self, state: ReadState, wait_seconds: float = 0) -> None:
         with self._polling:
             self._poll(state, wait_seconds)
@@ -103,9 +119,10 @@ class Query:
     def read(self, index: int, state: ReadState) -> pa.Table | None:
         """Fetch, check and decode a page, or return None if the result ends before it."""
         page = self.page(index, state)
-        if page is None:
-            return None
-        buffer = pa.py_buffer(self.fetch(page, state))
+        return None if page is None else self.decode(page, self.fetch(page, state))
+
+    def decode(self, page: Page, data: bytes | bytearray) -> pa.Table:
+        buffer = pa.py_buffer(data)
         if self.status["format"] == "arrow":
             table = pa.ipc.open_stream(buffer).read_all()
         elif self.status["format"] == "parquet":
@@ -113,21 +130,29 @@ class Query:
         else:
             raise GatewayError(f"query {self.id} has {self.status['format']} pages; only parquet and arrow can be read")
         if table.num_rows != page.rows:
-            raise GatewayError(f"page {index} of query {self.id} has {table.num_rows} rows, not the {page.rows} listed")
+            raise GatewayError(f"page {page.index} of query {self.id} has {table.num_rows} rows, not {page.rows}")
         return table.replace_schema_metadata(None)
 
-    def fetch(self, page: Page, state: ReadState) -> bytes | bytearray:
+    def fetch(self, page: Download, state: ReadState) -> bytes | bytearray:
         if page.inline is not None and hashlib.sha256(page.inline).hexdigest() == page.sha256:
             state.count(page.size)
             return page.inline
         try:
-            return self.transport.download(f"{self._path}/pages/{page.index}", page.size, page.sha256, state)
+            return self.transport.download(f"{self._path}/{page.path}", page.size, page.sha256, state)
         except GatewayError as error:
             if error.status == 410:
                 # A failed query's pages are gone, and its status says why.
                 self.poll(state)
                 self.raise_if_failed()
             raise
+
+    def check_whole(self) -> None:
+        """Check that the pages, each of which was checked as it was read, add up to the whole result."""
+        expected = self.status.get("checksum")
+        found = zlib.crc32("".join(page.checksum or "" for page in self.pages).encode())
+        if expected and expected != f"{found:08x}":
+            message = f"the result of query {self.id} failed its checksum. A proxy may alter it; run the query again."
+            raise GatewayError(message, code="checksum")
 
     def raise_if_failed(self) -> None:
         if self.status.get("state") in ("failed", "cancelled"):
@@ -150,9 +175,17 @@ class Query:
         for page in listed:
             if page["index"] != self._listed:
                 raise GatewayError(f"query {self.id} listed page {page['index']} where {self._listed} was due")
-            inline = base64.b64decode(page["data"]) if page.get("data") else None
-            self._pages[self._listed] = Page(self._listed, page["rows"], page["bytes"], page["sha256"], inline)
+            self._pages[self._listed] = _page(page)
             self._listed += 1
+
+
+def _page(listed: dict[str, Any]) -> Page:
+    def download(path: str, item: dict[str, Any]) -> tuple[str, int, str, bytes | None]:
+        return path, item["bytes"], item["sha256"], base64.b64decode(item["data"]) if item.get("data") else None
+
+    path = f"pages/{listed['index']}"
+    difference = Download(*download(f"{path}/difference", listed["difference"])) if "difference" in listed else None
+    return Page(*download(path, listed), listed["index"], listed["rows"], listed.get("checksum"), difference)
 
 
 @dataclass(frozen=True)

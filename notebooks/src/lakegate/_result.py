@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 class Result:
-    """Rows that the gateway holds. Each read fetches them again, and none runs the query again.
+    """Rows that the gateway holds. They may be read many times, and no read runs the query again.
 
     The gateway's copy is deleted by ``close``, or when this object is garbage collected. After ``id`` or
     ``to_spark`` has been used, garbage collection leaves it for others to read until it expires.
@@ -97,7 +97,7 @@ class Result:
         """Return a Spark DataFrame whose executors fetch the pages. The default session is the active one."""
         self._await_first_page()
         self._run.shared = True
-        return read_query(spark, self._run.query, partitions)
+        return read_query(spark, self._run.query, partitions, self._run.repeat)
 
     def to_parquet(self, path: str | os.PathLike[str]) -> None:
         """Write the result to one Parquet file, in constant memory. The file appears only when it is complete."""

@@ -13,6 +13,7 @@ from typing import TypeVar
 import pyarrow as pa
 
 from lakegate import _prefetch
+from lakegate._cache.repeat import Repeat, reader_of
 from lakegate._errors import InterfaceError, QueryError, UnreachableError
 from lakegate._progress import Progress
 from lakegate._query import Query, Submission
@@ -28,7 +29,9 @@ _RERUN_PAUSE = 1.0
 class Run:
     """`shared` says that someone else may know the query's id, so that only an explicit close deletes it."""
 
-    def __init__(self, transport: Transport, parallel: int, progress: bool | None) -> None:
+    def __init__(
+        self, transport: Transport, parallel: int, progress: bool | None, repeat: Repeat | None = None
+    ) -> None:
         self._transport, self._parallel, self._progress = transport, parallel, progress
         self._query: Query | None = None
         self._submission: Submission | None = None
@@ -36,6 +39,7 @@ class Run:
         self._closed = False
         self._pid = os.getpid()
         self.shared = False
+        self.repeat = repeat
 
     @property
     def query(self) -> Query:
@@ -45,6 +49,8 @@ class Run:
 
     def submit(self, submission: Submission, wait: bool) -> None:
         self._submission = submission
+        if self.repeat is not None:
+            submission = self.repeat.offer(submission)
         with self._reading() as (state, tick):
             sending = _prefetch.start(lambda: Query.submit(self._transport, submission, state, wait))
             try:
@@ -64,11 +70,19 @@ class Run:
             return _prefetch.outcome(_prefetch.start(lambda: work(state)), tick)
 
     def pages(self, ahead: int | None = None) -> Generator[pa.Table, None, None]:
-        query = self.query
-        with self._reading() as (state, tick):
-            yield from _prefetch.in_order(
-                lambda index: query.read(index, state), itertools.count(), ahead or self._parallel, tick
-            )
+        query, repeat = self.query, self.repeat
+        source = reader_of(query, repeat)
+        if repeat is not None:
+            repeat.begin(query)
+        try:
+            with self._reading() as (state, tick):
+                yield from _prefetch.in_order(
+                    lambda index: source.read(index, state), itertools.count(), ahead or self._parallel, tick
+                )
+                query.check_whole()
+        finally:
+            if repeat is not None:
+                repeat.end(query)
 
     def with_reruns(self, consume: Callable[[], T]) -> T:
         """Call `consume`, which must start from nothing, again on a new query if the gateway says that is safe."""

@@ -12,6 +12,7 @@ from typing import Any
 from pyspark.sql import datasource
 from pyspark.sql.datasource import InputPartition
 
+from lakegate._cache.repeat import Repeat, reader_of
 from lakegate._convert import to_rows
 from lakegate._prefetch import in_order
 from lakegate._query import Query
@@ -38,9 +39,10 @@ class PageRange(InputPartition):
     route: Route
     query_id: str
     pages: range
+    repeat: Repeat | None = None
 
 
-def split(query: Query, partitions: int | None) -> list[PageRange]:
+def split(query: Query, partitions: int | None, repeat: Repeat | None = None) -> list[PageRange]:
     """Cut the result into ranges of pages, in order.
 
     Unless a number of partitions is asked for, tasks start while Trino still sends, and those past the end are empty.
@@ -55,15 +57,29 @@ def split(query: Query, partitions: int | None) -> list[PageRange]:
         count = max(1, min(pages, partitions or _DEFAULT_PARTITIONS))
         bounds = [pages * n // count for n in range(count + 1)]
     route = query.transport.route.for_reading(query.status.get("read_token"))
-    return [PageRange(route, query.id, range(start, stop)) for start, stop in itertools.pairwise(bounds)]
+    if repeat is not None:
+        repeat.begin(query)
+        repeat.store.prune()
+    return [PageRange(route, query.id, range(start, stop), repeat) for start, stop in itertools.pairwise(bounds)]
 
 
 def read(partition: PageRange, names: list[str], as_arrow: bool = TAKES_ARROW) -> Iterator[Any]:
     query = Query(_transport(partition.route), partition.query_id, first=partition.pages.start)
-    state = ReadState()
+    source, state = reader_of(query, partition.repeat), ReadState()
     try:
-        for page in in_order(lambda index: query.read(index, state), partition.pages, _PAGES_AHEAD):
+        for page in in_order(lambda index: source.read(index, state), partition.pages, _PAGES_AHEAD):
             for batch in for_spark(page, names):
                 yield from [batch] if as_arrow else to_rows(batch)
+        if query.complete and partition.pages.start <= query.status["page_count"] <= partition.pages.stop:
+            _conclude(partition, state)
     finally:
         state.stopped.set()
+
+
+def _conclude(partition: PageRange, state: ReadState) -> None:
+    """Spark tells a source nothing when a scan ends, so the task that reaches the result's end acts for all."""
+    if partition.repeat is not None:
+        whole = Query(_transport(partition.route), partition.query_id)
+        whole.finish(state)
+        whole.check_whole()
+        partition.repeat.end(whole)

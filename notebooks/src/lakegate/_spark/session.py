@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from lakegate._cache.repeat import Repeat
 from lakegate._client import Client
 from lakegate._query import Query
 from lakegate._transport import Transport
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 
-def register(spark: SparkSession | None, client: Client, format_name: str) -> SparkSession:
+def register(
+    spark: SparkSession | None, client: Client, format_name: str, repeat: Repeat | None = None
+) -> SparkSession:
     try:
         from pyspark.sql import SparkSession
 
@@ -29,6 +32,7 @@ def register(spark: SparkSession | None, client: Client, format_name: str) -> Sp
 
     class BoundSource(LakegateSource):
         bound = client
+        bound_repeat = repeat
 
         @classmethod
         def name(cls) -> str:
@@ -38,10 +42,10 @@ def register(spark: SparkSession | None, client: Client, format_name: str) -> Sp
     return spark
 
 
-def read_query(spark: SparkSession | None, query: Query, partitions: int | None) -> DataFrame:
+def read_query(spark: SparkSession | None, query: Query, partitions: int | None, repeat: Repeat | None) -> DataFrame:
     """Give Spark a token that reads this one result, and not the user's own."""
     transport = Transport(query.transport.route.for_reading(query.status.get("read_token")))
     format_name = "lakegate_" + re.sub(r"\W", "_", query.id).lower()
-    spark = register(spark, Client(transport), format_name)
+    spark = register(spark, Client(transport), format_name, repeat)
     options = {} if partitions is None else {"partitions": partitions}
     return spark.read.format(format_name).options(query_id=query.id, **options).load()

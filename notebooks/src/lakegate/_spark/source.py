@@ -14,6 +14,8 @@ from pyspark.sql.datasource import DataSource, DataSourceReader, InputPartition
 from pyspark.sql.types import StructType
 
 from lakegate import _statement
+from lakegate._cache.folder import Folder
+from lakegate._cache.repeat import Repeat, reader_of
 from lakegate._client import Client, configure
 from lakegate._query import Query
 from lakegate._retry import ReadState, log
@@ -22,7 +24,7 @@ from lakegate._spark.schema import spark_schema
 from lakegate._spark.worker import speed_up_next_call
 
 _INPUTS = ("query", "table", "query_id")
-_CONNECTION = ("url", "token", "ca", "catalog", "schema")
+_CONNECTION = ("url", "token", "ca", "catalog", "schema", "cache")
 _OPTIONS = (*_INPUTS, *_CONNECTION, "partitions")
 
 
@@ -31,6 +33,7 @@ class LakegateSource(DataSource):
 
     # Set on the subclasses that session.py registers.
     bound: Client | None = None
+    bound_repeat: Repeat | None = None
 
     @classmethod
     def name(cls) -> str:
@@ -39,7 +42,7 @@ class LakegateSource(DataSource):
     def __init__(self, options: dict[str, str]) -> None:
         super().__init__(options)
         speed_up_next_call()
-        self._plan = Plan({name.lower(): value for name, value in options.items()}, self.bound)
+        self._plan = Plan({name.lower(): value for name, value in options.items()}, self.bound, self.bound_repeat)
 
     def schema(self) -> StructType:
         return self._plan.schema
@@ -53,7 +56,7 @@ class LakegateSource(DataSource):
 class Plan:
     """What to run, and the shape of its result."""
 
-    def __init__(self, options: Mapping[str, str], bound: Client | None) -> None:
+    def __init__(self, options: Mapping[str, str], bound: Client | None, repeat: Repeat | None = None) -> None:
         _check(options, bound)
         given: dict[str, Any] = {name: options[name] for name in _CONNECTION if name in options}
         self._client = bound or configure(**given)
@@ -61,24 +64,30 @@ class Plan:
         self._query_id = options.get("query_id")
         self._sql = _statement.select(options["table"]) if "table" in options else options.get("query", "")
         self.partitions = int(options["partitions"]) if "partitions" in options else None
+        if self._query_id is None:
+            repeat = self._client.repeat(self._client.submission(self._sql))
+        # Executors can't reach a connection's temporary files.
+        self.repeat = repeat if repeat is not None and isinstance(repeat.store, Folder) else None
         self.schema, self.types = self._describe(lazily="table" in options)
 
     def run(self) -> Query:
         if self._query_id is not None:
             return Query(self._client.transport, self._query_id)
-        return self._submit(self._sql)
+        return self._submit(self._sql, self.repeat)
 
     def _describe(self, lazily: bool) -> tuple[StructType, list[str]]:
         """Start the query and read its first page, or ask for LIMIT 0, which Trino answers without a scan."""
         query = self._submit(f"{self._sql} LIMIT 0") if lazily else self.run()
-        page = query.read(0, ReadState())
+        page = reader_of(query, None if lazily else self.repeat).read(0, ReadState())
         if page is None:
             raise ValueError("the statement has no result to read")
         return spark_schema(page.schema), [column.type for column in query.columns]
 
-    def _submit(self, sql: str) -> Query:
+    def _submit(self, sql: str, repeat: Repeat | None = None) -> Query:
         """Spark may plan one scan several times, in several processes. The key makes them all one query."""
         submission = self._client.submission(sql)
+        if repeat is not None:
+            submission = repeat.offer(submission)
         digest = hashlib.sha256(json.dumps(submission.body).encode()).hexdigest()
         return Query.submit(self._client.transport, replace(submission, key=f"{self._nonce}-{digest}"), ReadState())
 
@@ -112,7 +121,7 @@ class Reader(DataSourceReader):
     def partitions(self) -> list[InputPartition]:
         speed_up_next_call()
         query = self._plan.run()
-        ranges = reader.split(query, self._plan.partitions)
+        ranges = reader.split(query, self._plan.partitions, self._plan.repeat)
         if [column.type for column in query.columns] != self._plan.types:
             raise ValueError("the result's columns have changed since load(); load it again")
         return [*ranges]
