@@ -56,11 +56,12 @@ func Open(location Location, options Options) (*Folder, error) {
 			RetryDelay: 500 * time.Millisecond, MaxRetryDelay: time.Minute,
 		},
 	}}
-	client, err := newClient(location, options, link, settings)
-	if err != nil {
+	f := &Folder{location: location, slots: make(chan struct{}, parallelBlocks), advice: options.advice()}
+	var err error
+	if f.client, err = f.newClient(options, link, settings); err != nil {
 		return nil, err
 	}
-	return &Folder{location: location, client: client, slots: make(chan struct{}, parallelBlocks), advice: options.advice()}, nil
+	return f, nil
 }
 
 func (o Options) advice() string {
@@ -70,7 +71,9 @@ func (o Options) advice() string {
 	return "the key, or that the SAS has not expired and grants read, create, write, delete and list"
 }
 
-func newClient(location Location, options Options, link *transport, settings *container.ClientOptions) (*container.Client, error) {
+// newClient sets the folder's grant too, from the same credential.
+func (f *Folder) newClient(options Options, link *transport, settings *container.ClientOptions) (*container.Client, error) {
+	location := f.location
 	address := location.endpoint + "/" + location.container
 	if options.Identity != nil {
 		credential, err := options.Identity.credential()
@@ -79,6 +82,7 @@ func newClient(location Location, options Options, link *transport, settings *co
 		}
 		// ParseLocation accepts http:// on loopback only.
 		settings.InsecureAllowCredentialWithHTTP = strings.HasPrefix(address, "http://")
+		f.grant = grantByIdentity(credential)
 		return container.NewClient(address, credential, settings)
 	}
 	if (options.Key == "") == (options.SAS == "") {
@@ -89,11 +93,13 @@ func newClient(location Location, options Options, link *transport, settings *co
 		if values, err := url.ParseQuery(link.sas); err != nil || !values.Has("sig") || !values.Has("sv") || strings.Contains(link.sas, "?") {
 			return nil, errors.New("the SAS is not a token like sv=...&sig=...; copy the token alone, without the URL before it")
 		}
+		f.grant = grantBySAS(link.sas)
 		return container.NewClientWithNoCredential(address, settings)
 	}
 	key, err := container.NewSharedKeyCredential(location.account, strings.TrimSpace(options.Key))
 	if err != nil {
 		return nil, fmt.Errorf("the key of storage account %s is not base64; copy the key alone, not the connection string", location.account)
 	}
+	f.grant = grantByKey(key)
 	return container.NewClientWithSharedKeyCredential(address, key, settings)
 }

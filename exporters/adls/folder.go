@@ -29,6 +29,7 @@ var ifAbsent = &blob.AccessConditions{ModifiedAccessConditions: &blob.ModifiedAc
 type Folder struct {
 	location Location
 	client   *container.Client
+	grant    grant
 	// slots bounds the blocks in flight, and so in memory, over all uploads.
 	slots chan struct{}
 	// advice says what to check when the credential is refused.
@@ -72,6 +73,21 @@ func (f *Folder) Download(ctx context.Context, name string, into io.Writer) erro
 	body := response.NewRetryReader(ctx, nil)
 	defer func() { _ = body.Close() }()
 	_, err = io.Copy(into, body)
+	return f.explain(err, "read", name)
+}
+
+// ReadAt implements delta.Store.
+func (f *Folder) ReadAt(ctx context.Context, name string, into []byte, offset int64) error {
+	if len(into) == 0 {
+		return nil // To Azure, that range is the rest of the blob.
+	}
+	response, err := f.blob(name).DownloadStream(ctx, &blob.DownloadStreamOptions{Range: blob.HTTPRange{Offset: offset, Count: int64(len(into))}})
+	if err != nil {
+		return f.explain(err, "read", name)
+	}
+	body := response.NewRetryReader(ctx, nil)
+	defer func() { _ = body.Close() }()
+	_, err = io.ReadFull(body, into)
 	return f.explain(err, "read", name)
 }
 

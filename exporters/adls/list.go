@@ -61,7 +61,7 @@ func (f *Folder) list(ctx context.Context, dir string) (objects []delta.Object, 
 }
 
 func objectOf(name string, blob *container.BlobProperties) delta.Object {
-	object := delta.Object{Name: name, Modified: *blob.LastModified}
+	object := delta.Object{Name: name, Modified: *blob.LastModified, MD5: string(blob.ContentMD5)}
 	if blob.ContentLength != nil && blob.ETag != nil {
 		object.Size, object.ETag = *blob.ContentLength, string(*blob.ETag)
 	}

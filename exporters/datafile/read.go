@@ -19,10 +19,10 @@ const (
 	batchBytes = 16 << 20
 )
 
-func openParquet(content *io.SectionReader) (*pqarrow.FileReader, error) {
+func openParquet(content *io.SectionReader, options ...file.ReadOption) (*pqarrow.FileReader, error) {
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled = true
-	reader, err := file.NewParquetReader(content, file.WithReadProps(properties))
+	reader, err := file.NewParquetReader(content, append(options, file.WithReadProps(properties))...)
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +41,10 @@ func Read(ctx context.Context, content *io.SectionReader, columns []int, visit f
 	if err != nil {
 		return err
 	}
+	return readBatches(ctx, reader, columns, visit)
+}
+
+func readBatches(ctx context.Context, reader *pqarrow.FileReader, columns []int, visit func(arrow.RecordBatch) error) error {
 	batches, err := reader.GetRecordReader(ctx, columns, nil)
 	if err != nil {
 		return err

@@ -144,7 +144,6 @@ func sortFooter(ctx context.Context, writer *pqarrow.FileWriter, scratch io.Writ
 	if err != nil {
 		return err
 	}
-	const trailer = 8 // the footer's length, then PAR1
-	_, err = scratch.WriteAt(data, size-trailer-int64(len(data)))
+	_, err = scratch.WriteAt(data, size-trailerBytes-int64(len(data)))
 	return err
 }

@@ -49,6 +49,33 @@ func (f Folder) Download(_ context.Context, name string, into io.Writer) error {
 	return errors.Join(err, file.Close())
 }
 
+// ReadAt implements Store.
+func (f Folder) ReadAt(_ context.Context, name string, into []byte, offset int64) error {
+	file, err := os.Open(f.path(name))
+	if err != nil {
+		return err
+	}
+	_, err = file.ReadAt(into, offset)
+	return errors.Join(err, file.Close())
+}
+
+// Concatenate implements Store.
+func (f Folder) Concatenate(_ context.Context, name string, ranges []Range, tail []byte) error {
+	var parts []io.Reader
+	for _, source := range ranges {
+		file, err := os.Open(f.path(source.Name))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		if _, err := file.ReadAt(make([]byte, 1), source.Offset+source.Length-1); err != nil {
+			return fmt.Errorf("read %s: %w", file.Name(), err)
+		}
+		parts = append(parts, io.NewSectionReader(file, source.Offset, source.Length))
+	}
+	return f.write(name, io.MultiReader(append(parts, bytes.NewReader(tail))...), os.Rename)
+}
+
 // Create implements Store.
 func (f Folder) Create(_ context.Context, name string, data []byte) error {
 	return f.write(name, bytes.NewReader(data), os.Link)

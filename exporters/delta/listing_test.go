@@ -79,7 +79,7 @@ func TestACheckpointIsDownloadedOnce(t *testing.T) {
 		store := &countingStore{Store: f.folder}
 		log, err := delta.ListLog(t.Context(), store)
 		require.NoError(t, err)
-		table, err := log.KeepingCheckpoint(kept).Load(t.Context())
+		table, err := log.Keeping(kept).Load(t.Context())
 		require.NoError(t, err)
 		require.ElementsMatch(t, slices.Collect(maps.Keys(f.Files)), slices.Collect(maps.Keys(table.Files)))
 		return store.checkpoints
@@ -90,10 +90,11 @@ func TestACheckpointIsDownloadedOnce(t *testing.T) {
 	f.append(1, 2)
 	require.Zero(t, downloads())
 
-	content, err := os.ReadFile(kept)
+	checkpoint := filepath.Join(kept, "00000000000000000001.checkpoint.parquet")
+	content, err := os.ReadFile(checkpoint)
 	require.NoError(t, err)
 	content[len(content)/2]++
-	require.NoError(t, os.WriteFile(kept, content, 0o600))
+	require.NoError(t, os.WriteFile(checkpoint, content, 0o600))
 	require.Equal(t, 1, downloads(), "a damaged copy")
 
 	f = newFixture(t, nil)

@@ -18,6 +18,10 @@ type Store interface {
 	Read(ctx context.Context, name string) ([]byte, error)
 	// Download streams a file of any size, or returns an error that matches fs.ErrNotExist.
 	Download(ctx context.Context, name string, into io.Writer) error
+	// ReadAt fills a buffer from an offset in a file, or returns an error that matches fs.ErrNotExist.
+	ReadAt(ctx context.Context, name string, into []byte, offset int64) error
+	// Concatenate writes a file of ranges of others and a tail, of which only the tail is sent. The name is a digest of all that.
+	Concatenate(ctx context.Context, name string, ranges []Range, tail []byte) error
 	// Create writes a new file, or returns an error that matches fs.ErrExist.
 	// After any error, that one included, this call may have been the one that wrote the file.
 	Create(ctx context.Context, name string, data []byte) error
@@ -49,6 +53,8 @@ type Object struct {
 	Size     int64
 	// ETag changes whenever the file is written. It is empty if the store can't tell.
 	ETag string
+	// MD5 is that of the content, as bytes, if the store knows it.
+	MD5 string
 }
 
 type progressKey struct{}

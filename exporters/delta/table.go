@@ -140,7 +140,7 @@ func (t *Table) readLogFiles(ctx context.Context, names []string) ([][]Action, e
 	return files, group.Wait()
 }
 
-// Lost returns the paths of lakegate's live files that aren't among the folder's objects, or whose deletion vector
+// Lost returns the paths of the live files that belong among the folder's objects and aren't, or whose deletion vector
 // isn't. The objects must have been listed after the log, or another exporter's new files would seem lost.
 func (t *Table) Lost(objects []Object) map[string]bool {
 	present, lost := map[string]bool{}, map[string]bool{}
@@ -148,8 +148,8 @@ func (t *Table) Lost(objects []Object) map[string]bool {
 		present[object.Name] = true
 	}
 	for path, add := range t.Files {
-		for _, name := range []string{path, add.Vector.File()} {
-			if _, own := writtenFor(name); own && !present[name] {
+		for _, name := range []string{add.Name(), add.Vector.File()} {
+			if name != "" && !strings.Contains(name, "/") && !present[name] {
 				lost[path] = true
 			}
 		}

@@ -35,6 +35,7 @@ func StoreContract(t *testing.T, open func(*testing.T) delta.Store) {
 		"one creator wins":           oneCreatorWins,
 		"replace, list and delete":   replaceListDelete,
 		"list from a name":           listFrom,
+		"ranges":                     ranges,
 		"upload once":                uploadOnce,
 		"nothing unverified appears": nothingUnverifiedAppears,
 	} {
@@ -116,6 +117,24 @@ func listFrom(t *testing.T, store delta.Store) {
 	require.Equal(t, []string{"dir/b +", "dir/c"}, from("dir/", "dir/b +", 9))
 	require.Equal(t, []string{"dir/a", "dir/b +"}, from("dir/", "", 2))
 	require.Equal(t, []string{"dirt"}, from("", "d", 9))
+}
+
+func ranges(t *testing.T, store delta.Store) {
+	require.NoError(t, store.Create(t.Context(), "a b", []byte("0123456789")))
+	read := make([]byte, 3)
+	require.NoError(t, store.ReadAt(t.Context(), "a b", read, 7))
+	require.Equal(t, "789", string(read))
+	require.Error(t, store.ReadAt(t.Context(), "a b", read, 8))
+	require.ErrorIs(t, store.ReadAt(t.Context(), "absent", read, 0), fs.ErrNotExist)
+
+	for range 2 {
+		require.NoError(t, store.Concatenate(t.Context(), "joined", []delta.Range{{Name: "a b", Offset: 8, Length: 2}, {Name: "a b", Length: 3}}, []byte("!")))
+		joined, err := store.Read(t.Context(), "joined")
+		require.NoError(t, err)
+		require.Equal(t, "89012!", string(joined))
+	}
+	require.Error(t, store.Concatenate(t.Context(), "of nothing", []delta.Range{{Name: "absent", Length: 1}}, []byte("!")))
+	require.Error(t, store.Concatenate(t.Context(), "short", []delta.Range{{Name: "a b", Offset: 8, Length: 3}}, []byte("!")))
 }
 
 // uploadSizes lie on both sides of a block's.

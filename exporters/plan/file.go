@@ -22,12 +22,14 @@ type KeptFile struct {
 
 	// unordered is set if the table has a sort order, and the file isn't in it.
 	unordered bool
-	sources   []*Source
+	// foreign is set if another writer made the file. All its rows are loose, and its size and order are that writer's choice.
+	foreign bool
+	sources []*Source
 }
 
 // match works out which rows of a file are dead or loose. It returns nil if the file can't be made to show its sources.
 func match(add *delta.Add, unmatched map[string]*Source) *KeptFile {
-	file := &KeptFile{Add: add, Dead: roaring64.New(), Loose: roaring64.New()}
+	file := &KeptFile{Add: add, Dead: roaring64.New(), Loose: roaring64.New(), foreign: !delta.IsOwnDataFile(add.Path)}
 	for _, segment := range segmentsOf(add) {
 		switch s := unmatched[segment.Source]; {
 		case s == nil:
@@ -39,7 +41,7 @@ func match(add *delta.Add, unmatched map[string]*Source) *KeptFile {
 		}
 		file.Rows += segment.Rows
 	}
-	if file.Rows <= 0 {
+	if file.Rows <= 0 || add.Name() == "" {
 		return nil
 	}
 	return file

@@ -80,6 +80,7 @@ func (p *Plan) smallRuns(kept []*KeptFile) (runs []run) {
 		id := file.Add.Tags[runTag]
 		number, known := numbers[id]
 		switch {
+		case file.foreign:
 		case !p.sorts() && (p.Order == "" || file.unordered) && file.liveBytes() < p.SmallFile:
 			runs = append(runs, run{file})
 		case !p.sorts() || file.unordered || id == "":

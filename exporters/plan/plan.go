@@ -20,13 +20,16 @@ type Limits struct {
 	MergedSources int
 	// MaxSmallFiles is how many small files the copy may have before some are merged.
 	MaxSmallFiles int
+	// Once there are JoinFiles small files, some are joined instead, unless they consist of more than JoinPieces sent files.
+	// Each of those stays a row group, and many small ones are slow to read.
+	JoinFiles, JoinPieces int
 	// No file of a sorted run is cut smaller than RangeBytes, or than RangeRows. A run takes about RunBytes at most.
 	RangeBytes, RangeRows, RunBytes int64
 }
 
 // DefaultLimits are those of every export.
 var DefaultLimits = Limits{
-	SmallFile: 8 << 20, MergedBytes: 64 << 20, MergedSources: 2000, MaxSmallFiles: 16,
+	SmallFile: 8 << 20, MergedBytes: 64 << 20, MergedSources: 2000, MaxSmallFiles: 16, JoinFiles: 8, JoinPieces: 128,
 	RangeBytes: 32 << 10, RangeRows: 256, RunBytes: 1 << 30,
 }
 
@@ -44,6 +47,8 @@ type Plan struct {
 	InOrder func(*snapshot.File) bool
 	// Dropped is how many columns the copy has dropped so far.
 	Dropped int
+	// Schema is a digest of the columns of a new file.
+	Schema string
 
 	Send []NewFile
 	// UpdateVectors holds the files that stay, and get another deletion vector.
@@ -53,7 +58,8 @@ type Plan struct {
 	// Moved is set if the copy keeps rows that its log alone can't trace to the snapshot.
 	Moved bool
 
-	tableBytes, keptRows int64
+	kept       []*KeptFile
+	tableBytes int64
 }
 
 // Moves follows rows from one source file to another, so that a rewrite of the source sends nothing.
@@ -76,8 +82,10 @@ func (p *Plan) Bytes() (size int64) {
 }
 
 // Rows is how many the copy will show.
-func (p *Plan) Rows() int64 {
-	rows := p.keptRows
+func (p *Plan) Rows() (rows int64) {
+	for _, file := range p.kept {
+		rows += file.liveRows()
+	}
 	for _, file := range p.Send {
 		rows += file.Rows
 		for _, s := range file.Sources {
@@ -101,8 +109,10 @@ func (p *Plan) Compare(ctx context.Context, files map[string]*delta.Add, sources
 			p.Remove = append(p.Remove, files[path])
 			continue
 		}
-		file.unordered = p.Order != "" && file.Add.Tags[orderTag] != p.Order
-		file.Outdated = file.unordered || p.Dropped > 0 && file.Add.Tags[droppedTag] != strconv.Itoa(p.Dropped)
+		if !file.foreign {
+			file.unordered = p.Order != "" && file.Add.Tags[orderTag] != p.Order
+			file.Outdated = file.unordered || p.Dropped > 0 && file.Add.Tags[droppedTag] != strconv.Itoa(p.Dropped)
+		}
 		kept = append(kept, file)
 		for _, s := range file.sources {
 			delete(unmatched, s.id)
@@ -129,10 +139,7 @@ func (p *Plan) Compare(ctx context.Context, files map[string]*delta.Add, sources
 			missing = append(missing, wholeOf(s))
 		}
 	}
-	for _, file := range kept {
-		p.keptRows += file.liveRows()
-	}
-	p.UpdateVectors = slices.DeleteFunc(kept, (*KeptFile).current)
+	p.kept, p.UpdateVectors = kept, slices.DeleteFunc(slices.Clone(kept), (*KeptFile).current)
 	slices.SortStableFunc(missing, func(a, b *Part) int { return snapshot.ByAge(a.File, b.File) })
 	p.pack(slices.DeleteFunc(missing, func(part *Part) bool { return !part.hasRows() }))
 	return nil

@@ -37,11 +37,11 @@ type segment struct {
 // Tags are those of a file that the plan sends for a version of the copy.
 func (p *Plan) Tags(file NewFile, version int64) (delta.Properties, error) {
 	segments, err := p.segments(file)
-	tags := delta.Properties{SegmentsTag: string(segments)}
-	if p.Dropped > 0 {
-		tags[droppedTag] = strconv.Itoa(p.Dropped)
-	}
+	tags := p.commonTags()
+	tags[SegmentsTag] = string(segments)
 	switch {
+	case p.joins() && !file.Whole:
+		tags[joinTag] = p.Schema + "/1"
 	case p.Order == "":
 	case file.Pool != nil:
 		tags[orderTag], tags[runTag] = p.Order, fmt.Sprint(version, "-", file.Pool.number)
@@ -49,6 +49,13 @@ func (p *Plan) Tags(file NewFile, version int64) (delta.Properties, error) {
 		tags[orderTag] = p.Order
 	}
 	return tags, err
+}
+
+func (p *Plan) commonTags() delta.Properties {
+	if p.Dropped == 0 {
+		return delta.Properties{}
+	}
+	return delta.Properties{droppedTag: strconv.Itoa(p.Dropped)}
 }
 
 func (p *Plan) segments(file NewFile) ([]byte, error) {
@@ -74,10 +81,13 @@ func (p *Plan) segments(file NewFile) ([]byte, error) {
 	return json.Marshal(segments)
 }
 
-// segmentsOf returns nil for a file that the exporter didn't write, even if its writer copied the tags.
+// segmentsOf names no source for a file that the exporter didn't write, even if its writer copied the tags.
 func segmentsOf(add *delta.Add) []segment {
+	if !delta.IsOwnDataFile(add.Path) {
+		return []segment{{Rows: max(0, delta.NumRecords(add.Stats))}}
+	}
 	var segments []segment
-	if !delta.IsOwnDataFile(add.Path) || json.Unmarshal([]byte(add.Tags[SegmentsTag]), &segments) != nil {
+	if json.Unmarshal([]byte(add.Tags[SegmentsTag]), &segments) != nil {
 		return nil
 	}
 	return segments

@@ -2,7 +2,6 @@ package publish
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -60,16 +59,19 @@ func (e *Exporter) begin(ctx context.Context, source Source, table string, fullC
 	if err != nil {
 		return nil, err
 	}
+	for _, s := range sources {
+		p.Rows += s.LiveRows()
+	}
+	if p.onlyMoves, err = p.showsSameRows(ctx); err != nil {
+		return nil, err
+	}
 	// If no file stays, the old physical names don't matter, and the copy can do without column mapping, which older readers
 	// refuse.
 	if len(p.plan.Remove) == len(p.target.Files) && p.layout.Mapped && p.target.Metadata.Configuration[delta.MappingModeProperty] != "name" {
 		if p.layout, err = layout.New(p.view.Schema, p.target.Metadata, true); err != nil {
 			return nil, err
 		}
-		p.plan.Dropped = len(p.layout.Retired())
-	}
-	for _, s := range sources {
-		p.Rows += s.LiveRows()
+		p.plan.Dropped, p.plan.Schema = len(p.layout.Retired()), p.schemaDigest()
 	}
 	if planned := p.plan.Rows(); planned != p.Rows {
 		return nil, fmt.Errorf("the copy would show %d rows in place of %d; nothing was changed. Run lakegate export once with --resend", planned, p.Rows)
@@ -102,7 +104,7 @@ func (p *publication) readBothSides(ctx context.Context, source Source, fullChec
 	}
 
 	if source.DataDir != "" {
-		log = log.KeepingCheckpoint(filepath.Join(source.DataDir, "checkpoints", fmt.Sprintf("%.16x", sha256.Sum256([]byte(p.Location)))))
+		log = log.Keeping(filepath.Join(source.DataDir, "export-logs", delta.Digest([]byte(p.Location))))
 	}
 	reading, ctx := errgroup.WithContext(ctx)
 	reading.Go(func() (err error) {

@@ -10,15 +10,44 @@ import (
 	"lakegate/exporters/delta"
 	"lakegate/exporters/plan"
 	"lakegate/exporters/rowindex"
+	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/snapshot"
 	"lakegate/internal/iceberg/sortorder"
 )
 
 // followsRows reports whether a table's copy keeps the rows that the source only moves. That is worth an index for the bridge's
-// tables, which are compacted all day, and for sorted ones, whose new rows the export must put in order.
-func followsRows(view *snapshot.View) bool {
-	_, ofBridge := view.Schema.FindFieldByName("__seq")
-	return ofBridge || len(sortorder.Of(view.State.Metadata, view.Schema).Columns) > 0
+// tables, which are compacted all day, for sorted ones, whose new rows the export must put in order, and for a copy that another
+// writer has optimised.
+func (p *publication) followsRows() bool {
+	for path := range p.target.Files {
+		if !delta.IsOwnDataFile(path) {
+			return true
+		}
+	}
+	_, ofBridge := p.view.Schema.FindFieldByName("__seq")
+	return ofBridge || len(p.order.Columns) > 0
+}
+
+// showsSameRows reports whether the plan replaces files although the source has at most been compacted since the last export.
+// A resend doesn't count, since it is for a copy that may be wrong.
+func (p *publication) showsSameRows(ctx context.Context) (bool, error) {
+	if len(p.plan.Remove) == 0 || p.layout.Resend || p.config.Resend || p.restored() || p.target.Rows() != p.Rows {
+		return false, nil
+	}
+	last, err := p.lastExported(ctx)
+	if last == 0 || last == p.view.ID {
+		return last != 0, err
+	}
+	metadata := p.view.State.Metadata
+	for s := range snapshot.Ancestry(metadata, metadata.SnapshotByID(p.view.ID)) {
+		if !commit.Rewrites(s) {
+			break
+		}
+		if s.ParentSnapshotID != nil && *s.ParentSnapshotID == last {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 func rowIndex(dataDir, location string) rowindex.Index {
@@ -33,9 +62,9 @@ func (p *publication) makePlan(ctx context.Context, source Source, limits plan.L
 	p.order = sortorder.Of(p.view.State.Metadata, p.view.Schema)
 	p.plan = plan.Plan{
 		Limits: limits, Vectors: p.deletes() == DeletesVectors, Order: datafile.OrderDigest(p.order), InOrder: p.inOrder,
-		Dropped: len(p.layout.Retired()),
+		Dropped: len(p.layout.Retired()), Schema: p.schemaDigest(),
 	}
-	if followsRows(p.view) {
+	if p.followsRows() {
 		p.index = rowIndex(source.DataDir, p.Location)
 		p.indexIsNew = !p.index.Exists()
 		switch fleeting, err := p.indexIsFleeting(ctx); {
@@ -46,10 +75,15 @@ func (p *publication) makePlan(ctx context.Context, source Source, limits plan.L
 		default:
 			finder := p.index.Finder(p.view, p.layout, p.store)
 			defer finder.Close()
-			p.plan.Moves = finder
+			finder.Rewrites, p.plan.Moves = p.rewrites, finder
 		}
 	}
 	return p.plan.Compare(ctx, p.target.Files, sources, unusable)
+}
+
+// schemaDigest is short, since the tags of every small file have it.
+func (p *publication) schemaDigest() string {
+	return delta.Digest([]byte(p.layout.Files.String()))[:8]
 }
 
 // indexIsFleeting reports whether the last export had no index either, as in a container without a volume. To make it anew each

@@ -49,6 +49,7 @@ func TestACopyFollowsRowsThroughRandomRewrites(t *testing.T) {
 			t.Parallel()
 			w, ledger := newLedger(t, uint64(seed))
 			w.limits = plan.Limits{SmallFile: 12 << 10, MergedBytes: 16 << 10, MergedSources: 3, MaxSmallFiles: 4, RangeBytes: 8 << 10, RunBytes: 24 << 10}
+			w.limits.JoinFiles, w.limits.JoinPieces = 2, 5
 			w.config.Deletes = []string{DeletesVectors, DeletesRewrite}[seed/2]
 			if seed%2 == 1 {
 				ledger.SortBy("booked")

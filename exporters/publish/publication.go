@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -35,6 +36,10 @@ type publication struct {
 	objects []delta.Object
 	// startOver is set if nothing that the copy holds may be kept.
 	startOver bool
+	// rewrites are the commits that others have made since the last export.
+	rewrites [][]delta.Action
+	// onlyMoves is set if the plan leaves the copy's rows as they are.
+	onlyMoves bool
 	layout    *layout.Layout
 	order     sortorder.Order
 	plan      plan.Plan
@@ -55,6 +60,9 @@ func (p *publication) publish(ctx context.Context) error {
 		if err := p.commit(ctx, actions); err != nil {
 			return err
 		}
+		if err := p.joinSmallFiles(ctx); err != nil && ctx.Err() == nil {
+			slog.Info("the copy is up to date, but its small files weren't joined", "table", p.Table, "cause", err)
+		}
 	}
 	p.Version = p.target.Version
 	return nil
@@ -72,24 +80,11 @@ func (p *publication) deletes() string {
 }
 
 func (p *publication) commit(ctx context.Context, definition []delta.Action) error {
-	now, before := time.Now().UnixMilli(), p.target.Protocol
-	actions := append([]delta.Action{{CommitInfo: map[string]any{
-		"timestamp": now, "operation": "EXPORT", "engineInfo": "lakegate", "txnId": uuid.NewString(),
-		"operationParameters": p.origin(),
-	}}}, definition...)
-	actions = append(actions,
-		delta.Action{Txn: &delta.Txn{AppID: application, Version: p.target.Version + 1, LastUpdated: now}},
-		delta.Action{Txn: &delta.Txn{AppID: sequenceApplication, Version: sequenceOf(p.view), LastUpdated: now}},
-	)
-	for _, add := range p.plan.Remove {
-		actions = append(actions, delta.Action{Remove: add.Removal(now)})
-	}
+	before, removed := p.target.Protocol, slices.Clone(p.plan.Remove)
 	for _, kept := range p.plan.UpdateVectors {
-		actions = append(actions, delta.Action{Remove: kept.Add.Removal(now)})
+		removed = append(removed, kept.Add)
 	}
-	for _, add := range p.adds {
-		actions = append(actions, delta.Action{Add: add})
-	}
+	actions := slices.Concat(p.heading("EXPORT"), definition, fileActions(removed, p.adds, !p.onlyMoves))
 	if err := p.target.Commit(ctx, actions); err != nil {
 		return err
 	}
@@ -98,6 +93,33 @@ func (p *publication) commit(ctx context.Context, definition []delta.Action) err
 		slog.Info("from this version on, the copy's readers must support deletion vectors", "table", p.Table, "version", p.target.Version)
 	}
 	return nil
+}
+
+// heading marks the next commit as the exporter's, and names its source.
+func (p *publication) heading(operation string) []delta.Action {
+	now := time.Now().UnixMilli()
+	return []delta.Action{
+		{CommitInfo: map[string]any{
+			"timestamp": now, "operation": operation, "engineInfo": "lakegate", "txnId": uuid.NewString(), "operationParameters": p.origin(),
+		}},
+		{Txn: &delta.Txn{AppID: application, Version: p.target.Version + 1, LastUpdated: now}},
+		{Txn: &delta.Txn{AppID: sequenceApplication, Version: sequenceOf(p.view), LastUpdated: now}},
+	}
+}
+
+// fileActions that are no data change are passed over by a stream and by the change feed.
+func fileActions(removed, added []*delta.Add, dataChange bool) (actions []delta.Action) {
+	now := time.Now().UnixMilli()
+	for _, add := range removed {
+		remove := add.Removal(now)
+		remove.DataChange = dataChange
+		actions = append(actions, delta.Action{Remove: remove})
+	}
+	for _, add := range added {
+		add.DataChange = dataChange
+		actions = append(actions, delta.Action{Add: add})
+	}
+	return actions
 }
 
 // checkpointAndVacuum counts the retention back from now.

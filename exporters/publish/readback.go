@@ -7,15 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
-	"net/url"
 	"path/filepath"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/compute"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"lakegate/exporters/checked"
 	"lakegate/exporters/datafile"
@@ -108,8 +103,8 @@ func (r *copyReader) damage(file, problem string) {
 
 // readFile keeps a record of a sound file only, so that damage is looked for anew each time.
 func (r *copyReader) readFile(ctx context.Context, add *delta.Add, visit func(*rowdiff.Row)) error {
-	name, err := url.PathUnescape(add.Path)
-	if err != nil || !fs.ValidPath(name) {
+	name := add.Name()
+	if name == "" {
 		r.damage(add.Path, "it lies outside the table's folder")
 		return nil
 	}
@@ -135,9 +130,9 @@ func (r *copyReader) readFile(ctx context.Context, add *delta.Add, visit func(*r
 	})
 }
 
-// checkName notes as damage a file of lakegate's that lacks the digest in its name.
+// checkName notes as damage a file of lakegate's that lacks the digest in its name. A joined file has none.
 func (r *copyReader) checkName(name string, add *delta.Add, content *io.SectionReader) error {
-	if !delta.IsOwnDataFile(name) {
+	if !delta.IsOwnDataFile(name) || plan.Joined(add) {
 		return nil
 	}
 	digest, err := fileDigest(add.Tags[plan.SegmentsTag], content)
@@ -169,23 +164,4 @@ func (r *copyReader) download(ctx context.Context, name string, use func(*io.Sec
 		return err
 	}
 	return ctx.Err()
-}
-
-// byName finds a schema's columns in a file as Delta does. One that the file lacks is null.
-func byName(ctx context.Context, batch arrow.RecordBatch, schema *arrow.Schema) (_ arrow.RecordBatch, err error) {
-	fields, columns := schema.Fields(), make([]arrow.Array, schema.NumFields())
-	for i, field := range fields {
-		switch at := batch.Schema().FieldIndices(field.Name); {
-		case len(at) == 0:
-			columns[i] = array.MakeArrayOfNull(memory.DefaultAllocator, field.Type, int(batch.NumRows()))
-		case arrow.IsNested(field.Type.ID()):
-			columns[i] = batch.Column(at[0])
-			fields[i].Type = columns[i].DataType()
-		default:
-			if columns[i], err = compute.CastToType(ctx, batch.Column(at[0]), field.Type); err != nil {
-				return nil, fmt.Errorf("column %s: %w", field.Name, err)
-			}
-		}
-	}
-	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, batch.NumRows()), nil
 }

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -40,7 +39,7 @@ func (r *copyReader) list(ctx context.Context, files []*delta.Add) error {
 	// A data file's name is checked against its tag, so the tag is part of its state.
 	tags, dirs := map[string]string{}, map[string]bool{}
 	for _, add := range files {
-		name, _ := url.PathUnescape(add.Path)
+		name := add.Name()
 		tags[name], tags[add.Vector.File()] = add.Tags[plan.SegmentsTag], ""
 	}
 	for name := range tags {
@@ -131,26 +130,24 @@ func (r *copyReader) nameRows(ctx context.Context, differences []rowdiff.Differe
 
 // decode visits all rows of a data file, and returns its columns. It notes as damage a file that it can't decode.
 func (r *copyReader) decode(ctx context.Context, name string, content *io.SectionReader, visit func(*rowdiff.Row)) (columns []string) {
-	err := datafile.Read(ctx, content, nil, func(batch arrow.RecordBatch) (err error) {
-		if r.hasher == nil {
-			for range batch.NumRows() {
-				visit(&rowdiff.Row{})
-			}
+	schema := arrow.NewSchema(nil, nil)
+	if r.hasher != nil {
+		schema = r.hasher.layout.Files
+	}
+	footer, err := datafile.ReadAs(ctx, content, schema, func(batch arrow.RecordBatch) error {
+		if r.hasher != nil {
+			r.hasher.each(batch, visit)
 			return nil
 		}
-		columns = columns[:0]
-		for _, field := range batch.Schema().Fields() {
-			columns = append(columns, field.Name)
+		for range batch.NumRows() {
+			visit(&rowdiff.Row{})
 		}
-		if batch, err = byName(ctx, batch, r.hasher.layout.Files); err == nil {
-			r.hasher.each(batch, visit)
-		}
-		return err
+		return nil
 	})
 	if err != nil {
 		r.damage(name, "it can't be decoded: "+err.Error())
 	}
-	return columns
+	return footer.Columns
 }
 
 // vectorStore reads a file of deletion vectors from its record, which holds the file itself.

@@ -26,10 +26,11 @@ func (p *publication) send(ctx context.Context, progress *tracker) ([]*delta.Add
 	if err != nil {
 		return nil, err
 	}
-	name, vectors, err := p.sealVectors(adds, dead)
+	name, vectors, count, err := sealVectors(p.target.Version+1, adds, dead)
 	if err != nil {
 		return nil, err
 	}
+	p.VectorsSent = count
 	var vectorBytes, fileBytes int64
 	group, ctx := errgroup.WithContext(ctx)
 	if p.VectorsSent > 0 {
@@ -54,12 +55,13 @@ func (p *publication) addActions() (adds []*delta.Add, dead []*roaring64.Bitmap,
 		if err != nil {
 			return nil, nil, err
 		}
-		adds = append(adds, &delta.Add{DataChange: true, Tags: tags})
+		adds = append(adds, &delta.Add{Tags: tags})
 		dead = append(dead, file.Dead())
 	}
 	for _, kept := range p.plan.UpdateVectors {
 		add := *kept.Add
-		add.DataChange, add.Vector, add.Tags = true, nil, maps.Clone(add.Tags)
+		add.Vector, add.Tags = nil, delta.Properties{}
+		maps.Copy(add.Tags, kept.Add.Tags)
 		delete(add.Tags, plan.VectorTag)
 		if add.Stats, err = delta.WideStats(add.Stats, kept.Rows); err != nil {
 			return nil, nil, err
@@ -70,23 +72,23 @@ func (p *publication) addActions() (adds []*delta.Add, dead []*roaring64.Bitmap,
 }
 
 // sealVectors gives each add with dead rows its vector, and returns the one file that holds them all.
-func (p *publication) sealVectors(adds []*delta.Add, dead []*roaring64.Bitmap) (name string, data []byte, err error) {
+func sealVectors(version int64, adds []*delta.Add, dead []*roaring64.Bitmap) (name string, data []byte, count int, err error) {
 	var vectors delta.VectorFile
 	for i, add := range adds {
 		if !dead[i].IsEmpty() {
 			if add.Vector, err = vectors.Add(dead[i]); err != nil {
-				return "", nil, err
+				return "", nil, 0, err
 			}
-			p.VectorsSent++
+			count++
 		}
 	}
-	name, data = vectors.Seal(p.target.Version + 1)
+	name, data = vectors.Seal(version)
 	for i, add := range adds {
 		if add.Vector != nil {
 			add.Tags[plan.VectorTag] = delta.PositionsDigest(add.Vector.ID(), dead[i])
 		}
 	}
-	return name, data, nil
+	return name, data, count, nil
 }
 
 func (p *publication) sendFiles(ctx context.Context, adds []*delta.Add, progress *tracker) (int64, error) {

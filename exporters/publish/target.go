@@ -46,6 +46,7 @@ func (p *publication) checkTarget(ctx context.Context) (startOver bool, err erro
 	case !p.config.Replace:
 		return false, status.Stopf("the copy in %s %s; nothing was changed. To overwrite it, run lakegate export once with --replace", p.Location, reason)
 	}
+	p.rewrites = nil
 	slog.Warn("replacing a copy that "+reason, "table", p.Table)
 	return true, nil
 }
@@ -82,6 +83,7 @@ func (p *publication) overwriteReason(ctx context.Context) (string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return "has commits by another writer, too old to be checked", nil
 	}
+	p.rewrites = commits
 	if i := slices.IndexFunc(commits, changesRows); i >= 0 {
 		return fmt.Sprintf("had its rows changed by another writer in version %d", last+1+int64(i)), err
 	}

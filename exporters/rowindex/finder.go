@@ -21,6 +21,9 @@ import (
 
 // Finder is the plan.Moves of one comparison. It holds the index until it is closed.
 type Finder struct {
+	// Rewrites are the commits that other writers have made since the last export, none of which has changed a row.
+	Rewrites [][]delta.Action
+
 	index  Index
 	view   *snapshot.View
 	layout *layout.Layout
@@ -72,7 +75,13 @@ func (f *Finder) Find(ctx context.Context, files []*plan.KeptFile, parts []*plan
 	if len(f.targets) == 0 && f.index.Root == "" {
 		return nil
 	}
-	if err := f.open(ctx, files); err != nil {
+	if err := f.open(ctx); err != nil {
+		return err
+	}
+	if err := f.trace(ctx); err != nil {
+		return fmt.Errorf("looking for the rows that another writer has moved: %w", err)
+	}
+	if err := f.prune(files); err != nil {
 		return err
 	}
 	for _, b := range f.blocks {
@@ -103,8 +112,7 @@ func dense(positions *roaring64.Bitmap, rows int64) *bitset.BitSet {
 	return bits
 }
 
-// open also deletes the records of files that neither side has any more.
-func (f *Finder) open(ctx context.Context, files []*plan.KeptFile) (err error) {
+func (f *Finder) open(ctx context.Context) (err error) {
 	if f.index.Root != "" {
 		if f.records, err = checked.Open(ctx, f.index.Root, f.index.Name); err != nil && ctx.Err() == nil {
 			slog.Warn("the export's row index can't be opened, so it is made anew", "error", err)
@@ -114,8 +122,12 @@ func (f *Finder) open(ctx context.Context, files []*plan.KeptFile) (err error) {
 		if f.scratch, err = os.MkdirTemp("", "lakegate-index-"); err == nil {
 			f.records, err = checked.Open(ctx, f.scratch, "rows")
 		}
-		return err
 	}
+	return err
+}
+
+// prune deletes the records of files that neither side has any more.
+func (f *Finder) prune(files []*plan.KeptFile) error {
 	if len(files) == 0 {
 		return nil // It may be only a dry run of a resend.
 	}

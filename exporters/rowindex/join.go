@@ -22,7 +22,7 @@ type limits struct {
 var defaultLimits = limits{blockRows: 1 << 20, joinRows: 1 << 19, bufferBytes: 16 << 20}
 
 const (
-	entryBytes = len(hash{}) + locationBytes
+	listedBytes = len(hash{}) + locationBytes
 	// The filter has filterBits for each row of the source, and maxFilterBits in all.
 	filterBits, maxFilterBits = 16, 1 << 28
 )
@@ -82,8 +82,8 @@ func (f *Finder) join(ctx context.Context) error {
 func (j *joiner) bit(h hash) uint { return uint(binary.LittleEndian.Uint32(h[4:])) % j.filter.Len() }
 
 func list(into *buckets, h hash, at location) error {
-	var entry [entryBytes]byte
-	return into.add(int(binary.LittleEndian.Uint32(h[:]))%into.count(), at.append(append(entry[:0], h[:]...)))
+	var listed [listedBytes]byte
+	return into.add(int(binary.LittleEndian.Uint32(h[:]))%into.count(), at.append(append(listed[:0], h[:]...)))
 }
 
 func (j *joiner) listSources(ctx context.Context) error {
@@ -116,11 +116,11 @@ func (j *joiner) listSources(ctx context.Context) error {
 func (j *joiner) listCopy(number uint32) error {
 	t := j.targets[number-1]
 	return j.records.Read(hashesID(t.Add.Path), func(body io.Reader) error {
-		var h hash
+		var e entry
 		for row := range uint32(t.Rows) {
-			_, err := io.ReadFull(body, h[:])
-			if err == nil && t.free.Test(uint(row)) && j.filter.Test(j.bit(h)) {
-				err = list(j.copies, h, location{number, row})
+			_, err := io.ReadFull(body, e[:])
+			if err == nil && t.free.Test(uint(row)) && j.filter.Test(j.bit(e.hash())) {
+				err = list(j.copies, e.hash(), location{number, row})
 			}
 			if err != nil {
 				return err
@@ -139,9 +139,9 @@ func (j *joiner) match(partition int) error {
 	}
 	var rows []waiting
 	last := map[hash]int{}
-	err := j.sources.each(partition, entryBytes, func(entry []byte) error {
-		h := hash(entry)
-		rows = append(rows, waiting{decodeLocation(entry[len(h):]), last[h]})
+	err := j.sources.each(partition, listedBytes, func(listed []byte) error {
+		h := hash(listed)
+		rows = append(rows, waiting{decodeLocation(listed[len(h):]), last[h]})
 		last[h] = len(rows)
 		return nil
 	})
@@ -149,15 +149,15 @@ func (j *joiner) match(partition int) error {
 		return err
 	}
 	var pair []byte
-	return j.copies.each(partition, entryBytes, func(entry []byte) error {
-		h := hash(entry)
+	return j.copies.each(partition, listedBytes, func(listed []byte) error {
+		h := hash(listed)
 		at := last[h]
 		if at == 0 {
 			return nil
 		}
 		row := rows[at-1]
 		last[h] = row.twin
-		pair = append(binary.LittleEndian.AppendUint32(pair[:0], row.row), entry[len(h):]...)
+		pair = append(binary.LittleEndian.AppendUint32(pair[:0], row.row), listed[len(h):]...)
 		return j.pairs.add(int(row.file), pair)
 	})
 }

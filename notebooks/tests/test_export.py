@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
+from deltalake import DeltaTable
 from pyiceberg.catalog.sql import SqlCatalog
 
 from export_events import LATER_COLUMNS, NEW_COLUMNS, TRUNCATE, Source, columns_of, decimal, selection
@@ -28,7 +29,6 @@ def test_silver_through_rounds_of_changes_kills_and_cuts(site, stack, classic):
         for kill in (True, False) if number % 3 == 0 else (True,):
             failures[kill] += site.export_until(chance.randint(1, 10 + number % 10), kill, "parts")
         report = site.export("parts")
-        assert report["version"] == number, "each round is one commit"
 
         if number in (0, NEW_COLUMNS, NEW_COLUMNS + 2):
             columns = columns_of(stack, table)
@@ -36,7 +36,7 @@ def test_silver_through_rounds_of_changes_kills_and_cuts(site, stack, classic):
         rows = spelled(stack.rows(f"SELECT {selection(columns, 'trino')} FROM {as_of}"))
         assert len(rows) == report["rows"] > 0
         assert spelled(site.delta_rs("parts", f"SELECT {selection(columns, 'delta-rs')} FROM t")) == rows, number
-        versions.append((columns, rows, as_of))
+        versions.append((columns, rows, as_of, report["version"]))
 
     ((compactions,),) = stack.rows(
         f"""SELECT count(*) FROM lake.{site.silver}."parts_dedup$snapshots" WHERE operation = 'replace'"""
@@ -49,18 +49,20 @@ def test_silver_through_rounds_of_changes_kills_and_cuts(site, stack, classic):
     copy = site.download("parts")
     assert list(Path(copy).glob("_delta_log/*.checkpoint.parquet"))
     assert list(Path(copy).glob("deletion_vector_*"))
-    for number, (columns, rows, _) in enumerate(versions):
-        found = classic.sql(f"SELECT {selection(columns, 'spark')} FROM delta.`{copy}` VERSION AS OF {number}")
-        assert spelled(found.toArrow()) == rows, number
+    operations = [commit["operation"] for commit in DeltaTable(copy).history()]
+    assert operations.count("EXPORT") == ROUNDS, "each round is one commit, which a join may follow"
+    for columns, rows, _, version in versions:
+        found = classic.sql(f"SELECT {selection(columns, 'spark')} FROM delta.`{copy}` VERSION AS OF {version}")
+        assert spelled(found.toArrow()) == rows, version
 
     # Statistics must not hide a row from a reader that skips files by them.
-    number = TRUNCATE - 1
+    *_, as_of, version = versions[TRUNCATE - 1]
     filters = ["big = 9007199254740993", "amount < 0", "day = DATE '9999-12-31'", "note > 'z'", "small > 3000000000"]
     for condition in filters:
         query = "SELECT id FROM {} WHERE " + condition
-        expected = spelled(stack.rows(query.format(versions[number][2])))
+        expected = spelled(stack.rows(query.format(as_of)))
         assert expected
-        assert spelled(classic.sql(query.format(f"delta.`{copy}` VERSION AS OF {number}")).toArrow()) == expected
+        assert spelled(classic.sql(query.format(f"delta.`{copy}` VERSION AS OF {version}")).toArrow()) == expected
 
 
 @pytest.fixture

@@ -1,0 +1,121 @@
+package datafile
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/compute"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"lakegate/internal/parquettime"
+)
+
+// Footer is what any writer's file says of itself.
+type Footer struct {
+	Rows    int64
+	Columns []string
+}
+
+func footerOf(opened *file.Reader) Footer {
+	footer, root := Footer{Rows: opened.NumRows()}, opened.MetaData().Schema.Root()
+	for i := range root.NumFields() {
+		footer.Columns = append(footer.Columns, root.Field(i).Name())
+	}
+	return footer
+}
+
+// ReadAs visits the rows of any writer's file as a Delta reader shows them: a schema's columns are found by name, and one that
+// the file lacks is null.
+func ReadAs(ctx context.Context, content *io.SectionReader, schema *arrow.Schema, visit func(arrow.RecordBatch) error) (_ Footer, err error) {
+	defer recoverInto(&err)
+	opened, err := parquettime.Open(ctx, content)
+	if err != nil {
+		return Footer{}, err
+	}
+	reader, err := openParquet(content, file.WithMetadata(opened.MetaData()))
+	if err != nil {
+		return Footer{}, err
+	}
+	return footerOf(opened), readBatches(ctx, reader, nil, func(batch arrow.RecordBatch) error {
+		batch, err := byName(ctx, batch, schema)
+		if err != nil {
+			return err
+		}
+		return visit(batch)
+	})
+}
+
+// ReadLongs visits one column of any writer's file, with one read for each row group.
+func ReadLongs(ctx context.Context, content *io.SectionReader, name string, visit func(*array.Int64) error) (_ Footer, err error) {
+	defer recoverInto(&err)
+	opened, err := file.NewParquetReader(content)
+	if err != nil {
+		return Footer{}, err
+	}
+	leaf := opened.MetaData().Schema.ColumnIndexByName(name)
+	if leaf < 0 {
+		return Footer{}, fmt.Errorf("it has no column %s", name)
+	}
+	reader, err := pqarrow.NewFileReader(opened, pqarrow.ArrowReadProperties{BatchSize: batchRows}, memory.DefaultAllocator)
+	if err != nil {
+		return Footer{}, err
+	}
+	return footerOf(opened), readBatches(ctx, reader, []int{leaf}, func(batch arrow.RecordBatch) error {
+		longs, ok := batch.Column(0).(*array.Int64)
+		if !ok {
+			return fmt.Errorf("its column %s has the type %s", name, batch.Column(0).DataType())
+		}
+		return visit(longs)
+	})
+}
+
+func byName(ctx context.Context, batch arrow.RecordBatch, schema *arrow.Schema) (_ arrow.RecordBatch, err error) {
+	fields, columns := schema.Fields(), make([]arrow.Array, schema.NumFields())
+	for i, field := range fields {
+		at := batch.Schema().FieldIndices(field.Name)
+		if len(at) == 0 {
+			columns[i] = array.MakeArrayOfNull(memory.DefaultAllocator, field.Type, int(batch.NumRows()))
+			continue
+		}
+		columns[i] = array.MakeFromData(decodeInt96(batch.Column(at[0]).Data(), field.Type))
+		if arrow.IsNested(field.Type.ID()) {
+			fields[i].Type = columns[i].DataType()
+		} else if columns[i], err = compute.CastToType(ctx, columns[i], field.Type); err != nil {
+			return nil, fmt.Errorf("column %s: %w", field.Name, err)
+		}
+	}
+	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, batch.NumRows()), nil
+}
+
+// decodeInt96 turns Spark's timestamps, which parquettime.Open shows as fixed binary, into those of a type, at any depth.
+func decodeInt96(data arrow.ArrayData, to arrow.DataType) arrow.ArrayData {
+	if timestamp, ok := to.(*arrow.TimestampType); ok && arrow.TypeEqual(data.DataType(), &arrow.FixedSizeBinaryType{ByteWidth: parquettime.Int96Bytes}) {
+		values, builder := array.NewFixedSizeBinaryData(data), array.NewTimestampBuilder(memory.DefaultAllocator, timestamp)
+		for i := range values.Len() {
+			if values.IsNull(i) {
+				builder.AppendNull()
+			} else {
+				builder.Append(parquettime.Int96Micros(values.Value(i)))
+			}
+		}
+		return builder.NewArray().Data()
+	}
+	nested, ok := to.(arrow.NestedType)
+	if !ok || data.DataType().ID() != to.ID() || len(data.Children()) != nested.NumFields() {
+		return data
+	}
+	children := slices.Clone(data.Children())
+	for i, field := range nested.Fields() {
+		children[i] = decodeInt96(children[i], field.Type)
+	}
+	if slices.Equal(children, data.Children()) {
+		return data
+	}
+	return array.NewData(to, data.Len(), data.Buffers(), children, data.NullN(), data.Offset())
+}
