@@ -52,6 +52,7 @@ A note on stderr says so, and --raw turns both off. For Excel, -o FILE.xlsx keep
 	flags.StringVar(&f.tokenFile, "token-file", "", "a `FILE` that holds the token")
 	flags.StringVar(&f.CA, "ca", "", "a PEM `FILE` with the gateway's CA (default $LAKEGATE_CA)")
 	flags.DurationVar(&f.RetryFor, "retry-for", 30*time.Second, "how long to keep trying through an outage")
+	flags.StringVar(&f.Cache, "cache", "", "keep the result in this `DIR`, so that the same query next fetches only what has changed")
 	flags.StringVar(&f.output.Format, "format", "", "table, csv, json (an object a line), parquet or xlsx (default: by -o's extension, or table)")
 	flags.BoolVar(&f.output.Raw, "raw", false, "write CSV's values exactly, though a spreadsheet may run them as formulas")
 	flags.StringVarP(&f.file, "output", "o", "", "write to this `FILE`")

@@ -3,6 +3,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -13,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"lakegate/gateway/encode"
 	"lakegate/gateway/fault"
 	"lakegate/gateway/pages"
 	"lakegate/gateway/queries"
@@ -25,8 +27,13 @@ func (c *Client) Query(ctx context.Context, submission pages.Submission, onPage 
 	if err != nil {
 		return nil, err
 	}
+	header := http.Header{"Idempotency-Key": {rand.Text()}}
+	repeat := c.newRepeat(cmp.Or(submission.Format, encode.Parquet), body, header)
+	if repeat != nil {
+		defer repeat.close()
+	}
 	// The wait is short because a query can't be cancelled before its id is known.
-	report, err := c.report(ctx, http.MethodPost, "/api/v1/queries?wait=1", http.Header{"Idempotency-Key": {rand.Text()}}, body)
+	report, err := c.report(ctx, http.MethodPost, "/api/v1/queries?wait=1", header, body)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +44,12 @@ func (c *Client) Query(ctx context.Context, submission pages.Submission, onPage 
 			return report, report.Error
 		}
 		for _, page := range report.Pages {
-			data, err := c.page(ctx, path, page)
+			var data []byte
+			if repeat != nil {
+				data, err = repeat.page(ctx, path, report, page)
+			} else {
+				data, err = c.page(ctx, path, page)
+			}
 			if err == nil {
 				err = onPage(report, data)
 			}
@@ -47,7 +59,10 @@ func (c *Client) Query(ctx context.Context, submission pages.Submission, onPage 
 			taken++
 		}
 		if report.State == queries.Finished && taken == report.PageCount {
-			return report, nil
+			if repeat != nil {
+				err = repeat.finish(report)
+			}
+			return report, err
 		}
 		if report, err = c.report(ctx, http.MethodGet, fmt.Sprintf("%s?from=%d&wait=15", path, taken), nil, nil); err != nil {
 			return nil, err
@@ -73,30 +88,35 @@ func (c *Client) report(ctx context.Context, method, path string, header http.He
 
 var errChecksum = errors.New("a page arrived damaged")
 
-// page resumes a broken download where it stopped.
 func (c *Client) page(ctx context.Context, path string, page pages.Page) ([]byte, error) {
-	data := bytes.NewBuffer(page.Data)
-	err := c.retry(ctx, func() (progressed bool, err error) {
-		if had := data.Len(); int64(had) < page.Bytes {
-			header := http.Header{}
-			if had > 0 {
-				header.Set("Range", fmt.Sprintf("bytes=%d-", had))
-			}
-			if err := c.exchange(ctx, http.MethodGet, fmt.Sprintf("%s/pages/%d", path, page.Index), header, nil, data); err != nil {
-				return data.Len() > had, err
-			}
-		}
-		if sum := sha256.Sum256(data.Bytes()); hex.EncodeToString(sum[:]) != page.SHA256 {
-			data.Reset()
-			return false, errChecksum
-		}
-		return true, nil
-	})
+	data, err := c.download(ctx, fmt.Sprintf("%s/pages/%d", path, page.Index), page.Content)
 	if fault.Is(err, fault.Gone) {
 		// The query has failed meanwhile, and its own error says more.
 		if report, _ := c.report(ctx, http.MethodGet, path+"?wait=0", nil, nil); report != nil && report.Error != nil {
 			err = report.Error
 		}
 	}
+	return data, err
+}
+
+// download resumes where it broke off.
+func (c *Client) download(ctx context.Context, path string, content pages.Content) ([]byte, error) {
+	data := bytes.NewBuffer(content.Data)
+	err := c.retry(ctx, func() (progressed bool, err error) {
+		if had := data.Len(); int64(had) < content.Bytes {
+			header := http.Header{}
+			if had > 0 {
+				header.Set("Range", fmt.Sprintf("bytes=%d-", had))
+			}
+			if err := c.exchange(ctx, http.MethodGet, path, header, nil, data); err != nil {
+				return data.Len() > had, err
+			}
+		}
+		if sum := sha256.Sum256(data.Bytes()); hex.EncodeToString(sum[:]) != content.SHA256 {
+			data.Reset()
+			return false, errChecksum
+		}
+		return true, nil
+	})
 	return data.Bytes(), err
 }

@@ -8,10 +8,38 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"lakegate/gateway/encode"
 	"lakegate/gateway/pages"
+	"lakegate/gateway/trino"
 )
 
 var plainNumber = regexp.MustCompile(`^[+-]?\d+(\.\d+)?$`)
+
+// A csvConverter makes the gateway's CSV of JSON pages, since only those have differences.
+type csvConverter struct {
+	next    func(*pages.Report, []byte) error
+	encoder encode.Encoder
+}
+
+func (c *csvConverter) add(report *pages.Report, page []byte) (err error) {
+	if c.encoder == nil {
+		columns := make([]trino.Column, len(report.Columns))
+		for i, column := range report.Columns {
+			columns[i].Name = column.Name
+		}
+		if c.encoder, err = encode.New(encode.CSV, columns); err != nil {
+			return err
+		}
+	}
+	if err := encode.EachRow(page, c.encoder.Append); err != nil {
+		return err
+	}
+	text, err := c.encoder.Seal()
+	if err != nil {
+		return err
+	}
+	return c.next(report, text)
+}
 
 // A csvSanitizer copies the gateway's exact CSV, changing only what a spreadsheet would run or a reader would drop.
 type csvSanitizer struct {

@@ -50,6 +50,9 @@ func (c *Client) Print(ctx context.Context, w io.Writer, submission pages.Submis
 				return err
 			}
 		}
+		if c.cache != "" {
+			submission.Format, onPage = encode.JSON, (&csvConverter{next: onPage}).add
+		}
 	case "parquet":
 		merger := encode.NewParquetMerger(out)
 		submission.Format, finish = encode.Parquet, merger.Close

@@ -36,11 +36,14 @@ type Options struct {
 	CA string
 	// RetryFor is how long a request is repeated while it makes no progress.
 	RetryFor time.Duration
+	// Cache is a folder that keeps Parquet and JSON results, so that a repeated query fetches only its difference.
+	Cache string
 }
 
 // A Client talks to one gateway. It is for one goroutine at a time.
 type Client struct {
 	base, token string
+	cache       string
 	retryFor    time.Duration
 	transport   *http.Transport
 	// reached is true once a connection has been made. Before that, a failure is a wrong address and not an outage.
@@ -61,7 +64,7 @@ func New(o Options) (*Client, error) {
 		return nil, errors.New("a token is sent to another machine only over https")
 	}
 	trusted, err := tlsconfig.Files{CA: o.CA}.Load()
-	c := &Client{base: strings.TrimRight(o.URL, "/"), token: token, retryFor: o.RetryFor}
+	c := &Client{base: strings.TrimRight(o.URL, "/"), token: token, cache: o.Cache, retryFor: o.RetryFor}
 	c.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trusted, DialContext: c.dial}
 	return c, err
 }

@@ -43,7 +43,7 @@ func newParquetFile(w io.Writer, schema *arrow.Schema, options ...parquet.Writer
 	if err != nil {
 		return nil, err
 	}
-	if !stored.Equal(schema) {
+	if stored.Fingerprint() != schema.Fingerprint() { // Equal would also compare the field ids of a page that was read back
 		var message bytes.Buffer
 		err = ipc.NewWriter(&message, ipc.WithSchema(schema)).Close()
 		if err == nil {
