@@ -3,11 +3,15 @@
 package bridge_test
 
 import (
+	"bytes"
 	"context"
-	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -58,7 +62,7 @@ func TestAViewNeverTakesWhatIsNotItsOwn(t *testing.T) {
 	s := newTrinoSite(t)
 	s.ingest(event("c", 1, `{"ID":1}`))
 
-	s.config.Defaults, s.config.Trino.ViewCatalog = onRead, ""
+	s.config.Defaults, s.config.Trino.ViewCatalog = onRead, "tracka"
 	_, err := s.try()
 	require.ErrorAs(t, err, new(change.Stop))
 	require.ErrorContains(t, err, "trino.view_catalog")
@@ -113,18 +117,27 @@ func TestALateMergeShowsNoRow(t *testing.T) {
 	require.False(t, table.wasRebuilt(), "dropping the hidden table spares the files that it shares")
 }
 
+// Trino 434 gives this error for a table of 400 columns.
 func TestATableTooWideForAMergeStops(t *testing.T) {
 	t.Parallel()
 	s := newTrinoSite(t)
-	var row strings.Builder
-	for i := range 400 {
-		fmt.Fprintf(&row, `,"C%d":"x"`, i)
-	}
-	s.ingest(event("c", 1, `{"ID":1`+row.String()+`}`))
-	s.config.Defaults = merged
-	_, err := s.try(event("c", 2, `{"ID":2}`))
+	trino, err := url.Parse(s.config.Trino.URL)
+	require.NoError(t, err)
+	relay := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		statement, _ := io.ReadAll(r.Body)
+		if bytes.Contains(statement, []byte("MERGE INTO")) {
+			_, _ = io.WriteString(w, `{"id": "1", "error": {"errorName": "COMPILER_ERROR", "errorType": "INTERNAL_ERROR", "message": "Compiler failed"}}`)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(statement))
+		httputil.NewSingleHostReverseProxy(trino).ServeHTTP(w, r)
+	}))
+	defer relay.Close()
+	s.ingest(event("c", 1, `{"ID":1,"NAME":"x"}`))
+	s.config.Defaults, s.config.Trino.URL = merged, relay.URL
+	_, err = s.try(event("c", 2, `{"ID":2}`))
 	require.ErrorAs(t, err, new(change.Stop))
-	require.ErrorContains(t, err, "has 401 columns")
+	require.ErrorContains(t, err, "has 2 columns")
 	require.Equal(t, []string{"1"}, cells(s.dump(progress.Silver), "id"))
 
 	s.config.Defaults = bridge.Policy{}

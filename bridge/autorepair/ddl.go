@@ -21,6 +21,11 @@ const maxClauses = 5
 // The doubt is committed before the description is saved, so a crash between the two only raises it again.
 func (s *Scheduler) noteDDL(ctx context.Context, t *table, db *source.DB, described *source.Table) error {
 	was, now := t.description, descriptionOf(described)
+	if was.Early {
+		if err := s.noteUnseen(ctx, t, was, described); err != nil {
+			return err
+		}
+	}
 	switch {
 	case was.ID == now.ID && slices.Equal(was.Columns, now.Columns):
 		if len(was.Misfits) > 0 {
@@ -29,8 +34,8 @@ func (s *Scheduler) noteDDL(ctx context.Context, t *table, db *source.DB, descri
 		was.At = now.At
 		return nil
 	case len(was.Columns) == 0:
-		var err error
-		if now.Withheld, err = s.unseenColumns(ctx, t, described); err != nil {
+		now.Early, t.description = true, now
+		if err := s.noteUnseen(ctx, t, now, described); err != nil {
 			return err
 		}
 	case t.loading: // the change is noted once the table is whole
@@ -44,7 +49,7 @@ func (s *Scheduler) noteDDL(ctx context.Context, t *table, db *source.DB, descri
 			return err
 		}
 		now.Changed, now.Added = union(was.Changed, changes.changed), union(was.Added, changes.added)
-		now.Withheld = union(was.Withheld, changes.withheld)
+		now.Withheld, now.Early = union(was.Withheld, changes.withheld), was.Early
 		if now.Misfits = union(was.Misfits, changes.misfits); len(now.Misfits) > 0 {
 			now.At, t.misfitsSince = was.At, time.Now()
 		}

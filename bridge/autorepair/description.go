@@ -33,6 +33,8 @@ type description struct {
 	Added   []string `json:"added,omitempty"`
 	// Withheld are columns that no repair may add unasked, since the connector may filter them.
 	Withheld []string `json:"withheld,omitempty"`
+	// Early is set while the source's columns have not been compared with those of the events, since none is stored yet.
+	Early bool `json:"early,omitempty"`
 	// Misfits have a type that their columns can't hold, and wait to be replaced. Meanwhile At stays a time before that change.
 	Misfits []string `json:"misfits,omitempty"`
 }

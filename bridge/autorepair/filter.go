@@ -28,22 +28,23 @@ func excludes(stored *change.Schema, t *bridge.Table, field string) bool {
 	})
 }
 
-// unseenColumns are those of the source that no event has brought. At a first look, nothing tells whether they are new or filtered.
-func (s *Scheduler) unseenColumns(ctx context.Context, t *table, described *source.Table) (fields []string, err error) {
+// noteUnseen withholds the columns of an early description that no event has brought: nothing tells whether they are new or filtered.
+func (s *Scheduler) noteUnseen(ctx context.Context, t *table, d *description, described *source.Table) error {
 	stored, _, err := storedState(ctx, s.bridge, t.Table)
 	if err != nil || stored == nil || len(stored.Columns) == 0 {
-		return nil, err
+		return err
 	}
 	selection, err := described.Select(stored, t.Table.Options)
 	if err != nil {
-		return nil, nil // the table's comparison reports why its columns can't be matched
+		return nil // the table's comparison reports why its columns can't be matched
 	}
 	for _, c := range selection.Columns {
-		if c.Stored < 0 && c.Skipped == "" {
-			fields = append(fields, c.Field.Name)
+		if _, known := d.column(c.Field.Name); known && c.Stored < 0 && c.Skipped == "" {
+			d.Withheld = append(d.Withheld, c.Field.Name)
 		}
 	}
-	return fields, nil
+	d.Early = false
+	return d.save(t.dataDir, t.Table.Name)
 }
 
 // withheldFinding reports the withheld columns, until each has come into the table, been excluded, or left the source.

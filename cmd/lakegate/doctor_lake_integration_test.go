@@ -56,7 +56,7 @@ func TestDoctorChecksTheLake(t *testing.T) {
 	runDoctor("", fmt.Sprintf("trino: {url: %q, catalog: pond}", s.Trino)).has(doctor.Failed, "trino/catalog", "no catalog pond")
 	runDoctor("", fmt.Sprintf("trino: {url: %q, catalog: memory}", s.Trino)).has(doctor.Failed, "trino/lake", "same catalog file")
 	runDoctor("", fmt.Sprintf("trino: {url: %q}\ntables: {parts: {lane: on-read}}", s.Trino)).
-		has(doctor.OK, "trino/rights", "may create").has(doctor.Failed, "trino/views", "trino.view_catalog")
+		has(doctor.OK, "trino/rights", "may create").has(doctor.OK, "trino/views", "can hold them")
 
 	const jdbc = "iceberg.jdbc-catalog."
 	runDoctor(jdbc+"connection-password="+wrongSecret, "").has(doctor.Failed, "iceberg catalog/login", "password authentication failed").has(doctor.OK, "object store/rights", "")

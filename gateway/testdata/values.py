@@ -158,9 +158,14 @@ def check_csv(text: str, columns: list[Any], rows: list[Any]) -> None:
             assert (field if isinstance(value, str) else json.loads(field or "null")) == value, (field, value)
 
 
+def unordered(rows: list[Any]) -> str:
+    """Versions of Trino differ in the order of a map's keys."""
+    return json.dumps(rows, sort_keys=True)
+
+
 def check(case: dict[str, Any]) -> None:
     columns, rows = from_trino(case["sql"])
-    assert "data" not in case or repr(rows) == repr(json.loads(case["data"]))
+    assert "data" not in case or unordered(rows) == unordered(json.loads(case["data"]))
     _, pages = from_gateway(case["sql"], "json")
     assert repr([row for page in pages for row in json.loads(page)]) == repr(rows)
     check_csv(b"".join(from_gateway(case["sql"], "csv")[1]).decode(), columns, rows)
