@@ -49,7 +49,7 @@ func (w *Writer) pass(ctx context.Context, log *bronze.Log, rebuild bool) (Resul
 	p.next.Format, p.next.Bronze = change.Format, log.UUID()
 	p.next.State.RowCounts.Track(&log.Evidence)
 	p.next.State.RowCounts.TrackColumns(p.columns)
-	p.draft.Overlap = p.next.Seq < log.Evidence.Atomic
+	p.draft.Overlap = log.Seq-p.next.Seq >= manyEvents
 	if err := p.draft.Fit(ctx, p.columns, false); err != nil {
 		return Result{}, err
 	}
@@ -116,7 +116,7 @@ func (p *pass) read(ctx context.Context, log *bronze.Log, toTheEnd bool) (result
 	}
 	wanted := bronze.Range{After: p.next.Seq, Through: log.Seq, BatchBytes: p.Limits.BatchBytes, AtEnds: true, Counts: &result.Counts}
 	batches := log.Events(ctx, wanted)
-	if p.next.Seq < log.Evidence.Atomic {
+	if p.draft.Overlap {
 		batches = readAhead(ctx, log, wanted)
 	}
 	for events, err := range batches {

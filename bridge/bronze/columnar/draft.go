@@ -76,7 +76,10 @@ type Draft struct {
 	// add has an appender for each of columns and then of own; addNull has those of the table's other columns.
 	add, addNull []appender
 	rows, size   int
-	files        []*snapshot.File
+	// lastRows and lastBytes are the sizes of the last batch, and of its text columns.
+	lastRows  int
+	lastBytes map[int]int
+	files     []*snapshot.File
 }
 
 // NewDraft starts a commit on a table whose rows end in the given columns of lakegate's own.
@@ -102,7 +105,7 @@ func (d *Draft) Fit(ctx context.Context, columns []change.Column, retire bool) e
 		return err
 	}
 	d.columns, d.writer, d.builder = columns, d.table.NewWriter(ctx, d.schema), array.NewRecordBuilder(memory.DefaultAllocator, layout)
-	d.writer.Distinct, d.writer.Overlap = d.Distinct, d.Overlap
+	d.writer.Distinct, d.writer.Overlap, d.lastRows, d.lastBytes = d.Distinct, d.Overlap, 0, map[int]int{}
 	d.add, d.addNull = slices.Repeat([]appender{func(*change.Value) {}}, len(all)), nil
 	for i, field := range layout.Fields() {
 		if at := slices.IndexFunc(all, func(c change.Column) bool { return c.Name == field.Name && !c.Blank }); at >= 0 {
@@ -119,6 +122,9 @@ func (d *Draft) Schema() *iceberg.Schema { return d.schema }
 
 // Append adds a row, and returns its number among those since the last Flush. Values may be fewer than the columns.
 func (d *Draft) Append(values, own []change.Value) int64 {
+	if d.rows == 0 {
+		d.reserve()
+	}
 	var null change.Value
 	for i := range values {
 		d.add[i](&values[i])
@@ -138,6 +144,14 @@ func (d *Draft) Append(values, own []change.Value) int64 {
 	return int64(d.rows - 1)
 }
 
+// reserve makes room for a batch like the last, which spares the builders their doubling.
+func (d *Draft) reserve() {
+	d.builder.Reserve(d.lastRows)
+	for i, size := range d.lastBytes {
+		d.builder.Field(i).(*array.StringBuilder).ReserveData(size + size/8)
+	}
+}
+
 // Full reports whether it is time to Flush.
 func (d *Draft) Full() bool { return d.size >= flushBytes }
 
@@ -146,7 +160,12 @@ func (d *Draft) Flush() (commit.RowLocation, error) {
 	if d.rows == 0 {
 		return commit.RowLocation{}, nil
 	}
-	d.rows, d.size = 0, 0
+	for i, field := range d.builder.Fields() {
+		if text, ok := field.(*array.StringBuilder); ok {
+			d.lastBytes[i] = text.DataLen()
+		}
+	}
+	d.lastRows, d.rows, d.size = d.rows, 0, 0
 	return d.writer.Write(d.builder.NewRecordBatch())
 }
 
