@@ -130,7 +130,7 @@ func TestATableTooWideForAMergeStops(t *testing.T) {
 			return
 		}
 		r.Body = io.NopCloser(bytes.NewReader(statement))
-		httputil.NewSingleHostReverseProxy(trino).ServeHTTP(w, r)
+		(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(trino) }}).ServeHTTP(w, r)
 	}))
 	defer relay.Close()
 	s.ingest(event("c", 1, `{"ID":1,"NAME":"x"}`))
