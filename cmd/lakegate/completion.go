@@ -44,6 +44,7 @@ var flagChoices = map[string][]string{
 // argumentNames has the commands whose argument is the name of something other than a table.
 var argumentNames = map[string]lister{
 	"gateway drain": clusterNames,
+	"token resume":  tokenNames,
 	"token revoke":  tokenNames,
 }
 

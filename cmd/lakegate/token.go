@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -31,10 +30,12 @@ func tokenCommand() *cobra.Command {
 		Long:    "Create, list and revoke the gateway's tokens. A running gateway applies a change at once.",
 		Example: "  lakegate token create analysts\n  lakegate token list",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return usagef("say which: create, list or revoke") },
+		RunE: func(*cobra.Command, []string) error {
+			return usagef("say which: create, list or revoke; or resume, after a restore")
+		},
 	}
 	files.addForGateway(cmd)
-	cmd.AddCommand(tokenCreateCommand(&files), tokenListCommand(&files), tokenRevokeCommand(&files))
+	cmd.AddCommand(tokenCreateCommand(&files), tokenListCommand(&files), tokenRevokeCommand(&files), tokenResumeCommand(&files))
 	return cmd
 }
 
@@ -97,12 +98,7 @@ func tokenCreateCommand(files *lakeFlags) *cobra.Command {
 
 func parseLifetime(text string) (time.Duration, error) {
 	const day, mostDays = 24 * time.Hour, 3650
-	lasts, err := time.ParseDuration(text)
-	if number, inDays := strings.CutSuffix(text, "d"); inDays {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16)
-		lasts = time.Duration(days) * day
-	}
+	lasts, err := settings.ParseDuration(text)
 	if err != nil || lasts < time.Second || lasts > mostDays*day {
 		return 0, usagef("--expires must be a duration such as 12h or 30d, of at most %dd", mostDays)
 	}
@@ -159,6 +155,8 @@ func printTokens(out io.Writer, tokens []access.Token, asJSON bool) error {
 		expires := token.Expires.Format(time.RFC3339)
 		if time.Now().After(token.Expires) {
 			expires += " (expired)"
+		} else if token.Suspended {
+			expires += " (suspended)"
 		}
 		token.SHA256 = ""
 		shown = append(shown, token)
@@ -175,6 +173,19 @@ func tokenRevokeCommand(files *lakeFlags) *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: files.withConfig(func(_ *cobra.Command, cfg *config.Config, args []string) error {
 			return cfg.Gateway.Tokens(cfg.DataDir).Revoke(args[0])
+		}),
+	}
+}
+
+func tokenResumeCommand(files *lakeFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:     "resume NAME...",
+		Short:   "Make tokens that a restore has suspended work again",
+		Long:    "A token that comes from a backup may have been revoked since, so it is suspended until you name it here.",
+		Example: "  lakegate token resume analysts nightly-dbt",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: files.withConfig(func(_ *cobra.Command, cfg *config.Config, args []string) error {
+			return cfg.Gateway.Tokens(cfg.DataDir).Resume(args...)
 		}),
 	}
 }

@@ -117,6 +117,8 @@ func (a *Authenticator) byToken(key string) (Caller, error) {
 		return Caller{}, err
 	case !found:
 		return Caller{}, fault.New(fault.Unauthorized, "the token is unknown or has been revoked")
+	case token.Suspended:
+		return Caller{}, fault.New(fault.Unauthorized, "the token was restored from a backup, and is suspended: ask an operator to run lakegate token resume %s", token.Name)
 	case time.Now().After(token.Expires):
 		return Caller{}, fault.New(fault.Unauthorized, "the token expired at %s: ask for a new one", token.Expires.Format(time.RFC3339))
 	}

@@ -22,8 +22,10 @@ import (
 )
 
 const (
-	// A file has format 2 only while a token has shares: a lakegate that knows just format 1 would give that token SQL.
-	tokensFormat = 2
+	// A file has the lowest format that says it all. A lakegate that knows just format 1 would give SQL to a token with shares,
+	// and one that knows just format 2 would accept a suspended token.
+	sharesFormat = 2
+	tokensFormat = 3
 	tokenPrefix  = "lg_"
 )
 
@@ -34,6 +36,8 @@ type Token struct {
 	Created time.Time `json:"created"`
 	Expires time.Time `json:"expires"`
 	SHA256  string    `json:"sha256,omitempty"`
+	// Suspended is set on a token that came from a backup, and may have been revoked since.
+	Suspended bool `json:"suspended,omitempty"`
 }
 
 func (t Token) account() string { return "token:" + t.Name }
@@ -73,8 +77,12 @@ func (t *Tokens) List() ([]Token, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the tokens: %w", err)
 	}
+	return t.parse(data)
+}
+
+func (t *Tokens) parse(data []byte) ([]Token, error) {
 	var file tokenFile
-	err = json.Unmarshal(data, &file)
+	err := json.Unmarshal(data, &file)
 	if err := formatversion.Check(t.path, file.Format, tokensFormat); err != nil {
 		return nil, err
 	}
@@ -112,11 +120,47 @@ func (t *Tokens) Create(token Token) (secret string, err error) {
 // Revoke deletes a token.
 func (t *Tokens) Revoke(name string) error {
 	return t.update(func(tokens []Token) ([]Token, error) {
-		i := slices.IndexFunc(tokens, func(token Token) bool { return token.Name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("%s has no token of that name: see lakegate token list", t.path)
+		i, err := t.index(tokens, name)
+		if err != nil {
+			return nil, err
 		}
 		return slices.Delete(tokens, i, i+1), nil
+	})
+}
+
+func (t *Tokens) index(tokens []Token, name string) (int, error) {
+	i := slices.IndexFunc(tokens, func(token Token) bool { return token.Name == name })
+	if i < 0 {
+		return 0, fmt.Errorf("%s has no token of that name: see lakegate token list", t.path)
+	}
+	return i, nil
+}
+
+// Restore makes a lost file again from a backup's copy, with every token suspended.
+func (t *Tokens) Restore(backup []byte) error {
+	return t.update(func([]Token) ([]Token, error) {
+		if exists(t.path) {
+			return nil, fmt.Errorf("%s: %w", t.path, fs.ErrExist)
+		}
+		tokens, err := t.parse(backup)
+		for i := range tokens {
+			tokens[i].Suspended = true
+		}
+		return tokens, err
+	})
+}
+
+// Resume makes suspended tokens work again: all of those named, or none.
+func (t *Tokens) Resume(names ...string) error {
+	return t.update(func(tokens []Token) ([]Token, error) {
+		for _, name := range names {
+			i, err := t.index(tokens, name)
+			if err != nil {
+				return nil, err
+			}
+			tokens[i].Suspended = false
+		}
+		return tokens, nil
 	})
 }
 
@@ -139,6 +183,9 @@ func (t *Tokens) update(edit func([]Token) ([]Token, error)) error {
 	}
 	file := tokenFile{1, tokens}
 	if slices.ContainsFunc(tokens, func(token Token) bool { return len(token.Shares) > 0 }) {
+		file.Format = sharesFormat
+	}
+	if slices.ContainsFunc(tokens, func(token Token) bool { return token.Suspended }) {
 		file.Format = tokensFormat
 	}
 	data, err := json.MarshalIndent(file, "", "  ")

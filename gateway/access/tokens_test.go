@@ -65,3 +65,35 @@ func TestSharesAndSQLAreGrantedApart(t *testing.T) {
 	require.True(t, fault.Is(err, fault.Unauthorized), err)
 	require.Contains(t, stored(), `"format": 1`)
 }
+
+func TestARestoredTokenWorksOnlyOnceItIsResumed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "tokens.json")
+	tokens := NewTokens(path, path+".needed")
+	secrets := map[string]string{}
+	for _, name := range []string{"kept", "leaked"} {
+		secret, err := tokens.Create(Token{Name: name, Grant: Grant{User: name}, Expires: time.Now().Add(time.Hour)})
+		require.NoError(t, err)
+		secrets[name] = secret
+	}
+	auth, err := NewAuthenticator(Auto, tokens, OIDC{}, limits.Default)
+	require.NoError(t, err)
+	try := func(name string) error {
+		_, err := auth.Authenticate(&http.Request{Header: http.Header{"Authorization": {"Bearer " + secrets[name]}}})
+		return err
+	}
+	backup, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, tokens.Revoke("leaked"))
+	require.ErrorIs(t, tokens.Restore(backup), os.ErrExist)
+	require.NoError(t, os.Remove(path))
+	require.NoError(t, tokens.Restore(backup))
+
+	stored, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Contains(t, string(stored), `"format": 3`, "a gateway of format 2 would accept them")
+	require.Error(t, tokens.Resume("kept", "unknown"))
+	require.ErrorContains(t, try("kept"), "lakegate token resume kept")
+	require.NoError(t, tokens.Resume("kept"))
+	require.NoError(t, try("kept"))
+	require.True(t, fault.Is(try("leaked"), fault.Unauthorized))
+}

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"lakegate/gateway"
 	"lakegate/internal/atomicfile"
+	"lakegate/internal/textfmt"
 )
 
 const (
@@ -115,20 +117,46 @@ func (s Site) restoreGateway(ctx context.Context, r *Repository, files []File, w
 			if f.Path == tokensName || info.Size() < f.Size {
 				notes = append(notes, fmt.Sprintf("%s exists, and was left as it is. The backup's is %s.", location, r.gatewayPath(f)))
 			}
-			if f.Path == tokensName {
-				notes = append(notes, "If an earlier restore put it there, a token that was revoked after the backup works again: check lakegate token list.")
-			}
 			continue
 		}
-		if err := r.download(ctx, f, location); err != nil {
+		if f.Path == tokensName {
+			err = s.restoreTokens(ctx, r, f)
+		} else {
+			err = r.download(ctx, f, location)
+		}
+		if err != nil {
 			return notes, fmt.Errorf("restoring %s: %w", location, err)
 		}
 		written.add(f)
-		if f.Path == tokensName {
-			notes = append(notes, "A token that was revoked after the backup works again: check lakegate token list.")
+	}
+	return append(notes, s.suspendedNote()...), nil
+}
+
+func (s Site) restoreTokens(ctx context.Context, r *Repository, f File) error {
+	var text bytes.Buffer
+	if _, err := fetch(ctx, &text, r.Store, r.gatewayPath(f), f); err != nil {
+		return err
+	}
+	return s.Config.Gateway.Tokens(s.Config.DataDir).Restore(text.Bytes())
+}
+
+// suspendedNote also covers the tokens that an interrupted restore has brought back.
+func (s Site) suspendedNote() []string {
+	tokens, err := s.Config.Gateway.Tokens(s.Config.DataDir).List()
+	if err != nil {
+		return []string{err.Error() + "."}
+	}
+	var names []string
+	for _, token := range tokens {
+		if token.Suspended {
+			names = append(names, token.Name)
 		}
 	}
-	return notes, nil
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("These tokens are suspended, since they may have been revoked after the backup: %s. "+
+		"Run lakegate token resume with the names of those that should work.", textfmt.Some(names))}
 }
 
 // download makes a file appear whole.

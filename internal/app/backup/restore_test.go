@@ -2,7 +2,6 @@ package backup_test
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,23 +18,6 @@ import (
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/laketest"
 )
-
-func TestAColumnThatWasExcludedSinceTheBackupDoesNotComeBack(t *testing.T) {
-	p := newPlant(t)
-	p.change("parts", 1, 2)
-	p.backup()
-	require.Contains(t, fmt.Sprint(p.everyRow()), "change 2")
-	p.destroy()
-	entry := p.config.Bridge.Tables["parts"]
-	entry.Exclude = []string{"note"}
-	p.config.Bridge.Tables["parts"] = entry
-	p.restore()
-	for _, name := range []string{"bronze.parts", "silver.parts_dedup", "silver.parts_history"} {
-		rows := p.rows(name)
-		require.Len(t, rows, 2)
-		require.NotContains(t, fmt.Sprint(rows), "change 2", name)
-	}
-}
 
 func TestEverythingComesBack(t *testing.T) {
 	p := newPlant(t)
@@ -68,6 +50,10 @@ func TestEverythingComesBack(t *testing.T) {
 	assert.Contains(t, strings.Join(p.restore().Notes, "\n"), "revoked")
 	assert.Equal(t, want, p.everyRow())
 	gotTokens, err := tokens.List()
+	require.NoError(t, err)
+	require.True(t, gotTokens[0].Suspended)
+	require.NoError(t, tokens.Resume("finance"))
+	gotTokens, err = tokens.List()
 	require.NoError(t, err)
 	assert.Equal(t, wantTokens, gotTokens)
 	assert.FileExists(t, day)

@@ -49,7 +49,7 @@ func (c *scope) checkGateway(e *checker) {
 
 func (c *scope) validTokens() ([]access.Token, error) {
 	tokens, err := c.Gateway.Tokens(c.DataDir).List()
-	return slices.DeleteFunc(tokens, func(token access.Token) bool { return time.Now().After(token.Expires) }), err
+	return slices.DeleteFunc(tokens, func(token access.Token) bool { return token.Suspended || time.Now().After(token.Expires) }), err
 }
 
 func (c *scope) checkCluster(e *checker, name string) {
