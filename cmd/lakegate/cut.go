@@ -41,7 +41,7 @@ func cutCreateCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 		PreRunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("keep") && keep <= 0 || wait < 0 {
-				return usagef("--keep and --wait take a length of time, such as 720h or 30s")
+				return usagef("--keep and --wait take a length of time, such as 30d or 30s")
 			}
 			return asUsage(cut.CheckName(args[1]))
 		},

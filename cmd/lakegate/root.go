@@ -77,6 +77,7 @@ func newRoot() *cobra.Command {
 		versionCommand(),
 	)
 	addCompletion(root)
+	acceptDays(root)
 	return root
 }
 

@@ -21,11 +21,11 @@ func trimCommand() *cobra.Command {
 		Short: "Collapse a table's older events in bronze into each key's last state",
 		Long: "Every layer can still be rebuilt, and history and named cuts keep what they have. " +
 			"The events themselves are gone, and no cut can be made as of a time among them. A running bridge goes on meanwhile.",
-		Example: "  lakegate trim orders_tab --keep 2160h",
+		Example: "  lakegate trim orders_tab --keep 90d",
 		Args:    cobra.MinimumNArgs(1),
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("keep") || keep < 0 {
-				return usagef("--keep must say how old the events are that stay, such as 2160h for 90 days, or 0s for none")
+				return usagef("--keep must say how old the events are that stay, such as 90d, or 0s for none")
 			}
 			return nil
 		},
@@ -40,7 +40,7 @@ func trimCommand() *cobra.Command {
 		}),
 	}
 	flags.add(cmd)
-	cmd.Flags().DurationVar(&keep, "keep", 0, "keep the events that were received within this `DURATION`, such as 2160h")
+	cmd.Flags().DurationVar(&keep, "keep", 0, "keep the events that were received within this `DURATION`, such as 90d")
 	return cmd
 }
 

@@ -182,7 +182,9 @@ func setTag(scalar *yaml.Node, target reflect.Value) error {
 	var expected string
 	switch value := target.Elem(); {
 	case value.Type() == reflect.TypeFor[time.Duration]():
-		expected = "a duration with a unit, such as 500ms, 10s, 5m or 24h"
+		span, err := ParseDuration(scalar.Value)
+		scalar.Value = span.String()
+		return err
 	case value.Kind() == reflect.Bool:
 		scalar.Tag, expected = "", "true or false"
 	case value.CanInt() || value.CanUint():
