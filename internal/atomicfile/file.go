@@ -34,7 +34,7 @@ func Sync(path string) error {
 func syncAndClose(file *os.File) error { return errors.Join(file.Sync(), file.Close()) }
 
 func replace(path string, data []byte, mode fs.FileMode, finish func(*os.File) error) error {
-	temp, err := createTemp(filepath.Dir(path), mode)
+	temp, err := CreateTemp(filepath.Dir(path), mode)
 	if err != nil {
 		return withPath(path, err)
 	}

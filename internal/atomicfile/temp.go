@@ -20,7 +20,8 @@ const abandonedAfter = 10 * time.Minute
 // lastCleanup has, by folder, the time.Time at which this process last ran removeAbandoned there.
 var lastCleanup sync.Map
 
-func createTemp(dir string, mode fs.FileMode) (*os.File, error) {
+// CreateTemp makes a file that is to be renamed within its folder. If its writer is killed, a later call removes it.
+func CreateTemp(dir string, mode fs.FileMode) (*os.File, error) {
 	if last, cleaned := lastCleanup.Load(dir); !cleaned || time.Since(last.(time.Time)) > abandonedAfter {
 		lastCleanup.Store(dir, time.Now())
 		removeAbandoned(dir)

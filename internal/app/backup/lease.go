@@ -101,7 +101,9 @@ func (r *Repository) renew(ctx context.Context, own string) error {
 func (r *Repository) checkLeases(ctx context.Context, own string) error {
 	written := map[string]time.Time{}
 	err := r.Store.List(ctx, r.path(leasesFolder), func(lease lake.Object) error {
-		written[lease.Path] = lease.Modified
+		if strings.Contains(path.Base(lease.Path), "@") { // which a renewal's temporary file lacks
+			written[lease.Path] = lease.Modified
+		}
 		return nil
 	})
 	if err != nil {

@@ -59,11 +59,16 @@ func (Local) Create(ctx context.Context, location string) (lake.Upload, error) {
 	if err := makeFolder(filepath.Dir(path)); err != nil {
 		return nil, localError(err)
 	}
-	file, err := os.Create(path)
+	// A file that exists is replaced only by a whole one, as on S3.
+	const mode = 0o666
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if errors.Is(err, fs.ErrExist) {
+		file, err = atomicfile.CreateTemp(filepath.Dir(path), mode)
+	}
 	if err != nil {
 		return nil, localError(err)
 	}
-	return &localUpload{ctx: ctx, file: file}, nil
+	return &localUpload{ctx: ctx, file: file, path: path}, nil
 }
 
 func (Local) Remove(_ context.Context, location string) error {
@@ -102,6 +107,7 @@ func (Local) List(ctx context.Context, folder string, visit func(lake.Object) er
 type localUpload struct {
 	ctx    context.Context
 	file   *os.File
+	path   string
 	closed bool
 }
 
@@ -112,7 +118,11 @@ func (u *localUpload) Write(data []byte) (int, error) {
 
 // Close syncs the file and its name, so that after a power cut the catalog never points at a file that isn't there.
 func (u *localUpload) Close() error {
-	err := errors.Join(u.ctx.Err(), u.file.Sync(), u.file.Close(), atomicfile.Sync(filepath.Dir(u.file.Name())))
+	err := errors.Join(u.ctx.Err(), u.file.Sync(), u.file.Close())
+	if err == nil && u.file.Name() != u.path {
+		err = os.Rename(u.file.Name(), u.path)
+	}
+	err = errors.Join(err, atomicfile.Sync(filepath.Dir(u.path)))
 	u.closed = err == nil
 	return localError(err)
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"io"
 	"io/fs"
+	"os"
 	"slices"
 	"testing"
 
@@ -13,9 +14,33 @@ import (
 
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/laketest"
+	"lakegate/internal/iceberg/store"
 )
 
 func TestLocal(t *testing.T) { contract(t, laketest.Embedded(t, t.TempDir()), laketest.Name) }
+
+func TestALocalFileIsReplacedOnlyByAWholeOne(t *testing.T) {
+	ctx, files, folder := t.Context(), store.Local{}, t.TempDir()
+	path := folder + "/copy.parquet"
+	require.NoError(t, lake.WriteFile(ctx, files, path, []byte("older")))
+	holds := func(want string) {
+		got, err := lake.ReadFile(ctx, files, path)
+		require.NoError(t, err)
+		require.Equal(t, want, string(got))
+	}
+	upload, err := files.Create(ctx, path)
+	require.NoError(t, err)
+	_, err = upload.Write([]byte("ne"))
+	require.NoError(t, err)
+	holds("older") // which is what a kill would leave
+	upload.Abort()
+	holds("older")
+	require.NoError(t, lake.WriteFile(ctx, files, path, []byte("newer")))
+	holds("newer")
+	left, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	require.Len(t, left, 1)
+}
 
 // contract is what every lake.Store promises.
 func contract(t *testing.T, opened *lake.Lake, name lake.Name) {
