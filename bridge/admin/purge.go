@@ -25,7 +25,7 @@ func purgeRows(ctx context.Context, b *bridge.Bridge, t *bridge.Table) error {
 	for _, name := range []lake.Name{
 		b.Config.DerivedName(t.Inactive(), progress.Silver), b.Config.DerivedName(t.Inactive(), progress.History), bronze.QuarantineName(log),
 	} {
-		if err := dropWithFiles(ctx, opened, name); err != nil {
+		if err := DropWithFiles(ctx, opened, name); err != nil {
 			return err
 		}
 	}
@@ -55,7 +55,7 @@ func dropPurged(ctx context.Context, b *bridge.Bridge, t *bridge.Table) error {
 	if err != nil {
 		return err
 	}
-	return dropWithFiles(ctx, opened, b.Config.BronzeName(t.Name))
+	return DropWithFiles(ctx, opened, b.Config.BronzeName(t.Name))
 }
 
 func onTrackA(ctx context.Context, b *bridge.Bridge, t *bridge.Table, work func(*tracka.Writer, context.Context) error) error {
@@ -70,8 +70,8 @@ func onTrackA(ctx context.Context, b *bridge.Bridge, t *bridge.Table, work func(
 	return work(w, ctx)
 }
 
-// dropWithFiles leaves another program's table alone. The data goes first: once the table is dropped, nothing says where that is.
-func dropWithFiles(ctx context.Context, opened *lake.Lake, name lake.Name) error {
+// DropWithFiles deletes one of lakegate's tables, and leaves another program's table alone. The data goes first: once the table is dropped, nothing says where that is.
+func DropWithFiles(ctx context.Context, opened *lake.Lake, name lake.Name) error {
 	table, err := commit.Open(ctx, opened, name)
 	if errors.Is(err, lake.ErrNoTable) || errors.Is(err, commit.ErrForeign) {
 		return nil

@@ -56,6 +56,16 @@ func Tags(columns []change.Column) iceberg.Properties {
 	return iceberg.Properties{tagsProperty: string(text)}
 }
 
+// Columns describes each of a table's fields, lakegate's own among them.
+func Columns(view *snapshot.View) (columns []change.Column) {
+	known := tagsOf(view)
+	for _, field := range view.Schema.Fields() {
+		t := known.of(field.Name)
+		columns = append(columns, change.Column{Name: field.Name, Label: t.ID, Type: TypeOf(field.Type), Blank: t.Blank})
+	}
+	return columns
+}
+
 // Stored gives, for each column, the field of a table that holds its values. That has no name where there is none.
 func Stored(view *snapshot.View, columns []change.Column) []iceberg.NestedField {
 	return fieldsOf(view.Schema, tagsOf(view), columns)

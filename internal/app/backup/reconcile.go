@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"lakegate/bridge"
-	"lakegate/bridge/admin"
 	"lakegate/bridge/change"
 	"lakegate/bridge/kafka"
 	"lakegate/bridge/layers"
@@ -49,7 +48,7 @@ func (s *restoration) reconcile(ctx context.Context, resumed bool) error {
 			continue
 		}
 		if t.Edited {
-			s.notef("Another program had changed %s before this backup. Run lakegate revert, or restore an earlier backup.", t.name())
+			s.notef("Another program had changed %s before this backup. Run lakegate revert, or restore an earlier backup. Until then it keeps any column that you have excluded since.", t.name())
 			continue
 		}
 		if checkpoints[t.Table], err = storedCheckpoint(ctx, b, t.Table, progress.Bronze); err != nil {
@@ -59,12 +58,8 @@ func (s *restoration) reconcile(ctx context.Context, resumed bool) error {
 	if !slices.ContainsFunc(s.manifest.Tables, func(t Table) bool { return p.isLog(t.name()) }) {
 		s.notef("The backup has no table in %s, which is this config's namespaces.bronze. Tables keep the names that they had.", b.Config.BronzeName("").Namespace)
 	}
-	for _, name := range slices.Sorted(maps.Keys(checkpoints)) {
-		if err := admin.Exclude(ctx, b, name, resumed); errors.Is(err, lake.ErrRetired) || errors.Is(err, change.ErrHeld) {
-			s.notef("%s is retired or being loaded, so it still has any column that you have excluded since the backup.", name)
-		} else if err != nil {
-			return fmt.Errorf("removing the excluded columns of %s: %w. Run the command again to go on", name, err)
-		}
+	if err := s.exclude(ctx, b, resumed); err != nil {
+		return fmt.Errorf("%w. Run the command again to go on", err)
 	}
 	s.noteFolders(ctx)
 	s.noteGaps(ctx, b, checkpoints)

@@ -19,10 +19,25 @@ import (
 // eraser takes excluded columns out of a table's cuts, which would otherwise keep them for good.
 type eraser struct {
 	task *task
-	// clean has the snapshots of named cuts that hold none of the fields. The task owns all three while it runs.
+	// clean has the snapshots of named cuts that hold none of the fields. The task owns all four while it runs.
 	fields    fieldIDs
 	clean     map[int64]bool
 	notBefore time.Time
+	// failure is that of the last task.
+	failure error
+}
+
+// Erase rewrites a table's files and cuts that hold one of the columns which it has emptied, and returns when none is left.
+func Erase(ctx context.Context, t *commit.Table, excluded []string, spillDir string) error {
+	if len(excluded) == 0 {
+		return nil
+	}
+	m := &Maintainer{Table: t, Outdated: HoldsDroppedColumn, Excluded: excluded, SpillDir: spillDir}
+	defer m.Close()
+	if err := m.Finish(ctx); err != nil {
+		return err
+	}
+	return m.eraser.failure
 }
 
 // eraseFromCuts removes the step cuts and pins that show an excluded column, and has the named cuts rewritten in the background.
@@ -53,10 +68,10 @@ func (m *Maintainer) eraseFromCuts(ctx context.Context) error {
 	}
 	e.task = start(ctx, rewriteSlots, func(ctx context.Context) error {
 		// All cuts stop showing the columns before the long work on any one's files begins.
-		err := errors.Join(e.forEach(ctx, m.Table, e.hide), e.forEach(ctx, m.Table, e.rewrite))
-		if err != nil && ctx.Err() == nil {
+		e.failure = errors.Join(e.forEach(ctx, m.Table, e.hide), e.forEach(ctx, m.Table, e.rewrite))
+		if e.failure != nil && ctx.Err() == nil {
 			e.notBefore = time.Now().Add(failurePause)
-			slog.Warn("erasing an excluded column from named cuts failed, and will be tried again", "table", view.Name.String(), "error", err)
+			slog.Warn("erasing an excluded column from named cuts failed, and will be tried again", "table", view.Name.String(), "error", e.failure)
 		}
 		return nil
 	})
