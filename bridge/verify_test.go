@@ -88,6 +88,33 @@ func TestVerifyListsTheKeysThatDiffer(t *testing.T) {
 	require.True(t, result.More)
 }
 
+func TestVerifyComparesATrackAThatIsBehindATrimRangeByRange(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).withTrackA()
+	s.ingest(rewrites(40, 0)...)
+	s.config.Defaults.Tracks = []string{"b"}
+	s.ingest(rewrites(30, 100)...)
+	s.config.Defaults.Tracks = nil
+	s.restoreLayers()
+	compared := func() (result verify.Result) {
+		s.with(func(b *bridge.Bridge) {
+			v, err := verify.FindTable(t.Context(), b, "t")
+			require.NoError(t, err)
+			v.Wait, v.MaxInFlight = 0, 8
+			result, err = v.CompareTracks(t.Context(), nil)
+			require.NoError(t, err)
+		})
+		return result
+	}
+	require.Contains(t, compared().Reason, "more than 8 keys apart")
+	require.EqualValues(t, 70, s.trim(0).Events)
+	result := compared()
+	require.Equal(t, verify.Equal, result.Verdict, result)
+	require.Equal(t, []int64{10, 10, 30}, []int64{result.TrackARows, result.SilverRows, int64(result.InFlight)})
+	s.sql("UPDATE SCHEMA.t SET v = ''")
+	require.Len(t, compared().Differences, 10)
+}
+
 func TestVerifyFindsALostDelete(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).withTrackA()

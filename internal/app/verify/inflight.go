@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"path/filepath"
 	"time"
 
@@ -21,11 +22,38 @@ const (
 	repairDelay = time.Minute
 )
 
-// keySet holds the hashes of keys.
-type keySet map[uint64]struct{}
+// keySet holds those hashes of keys that lie in a range. It stays within its limit by giving up the upper half of that range.
+type keySet struct {
+	from, through uint64
+	limit         int
+	hashes        map[uint64]struct{}
+}
 
-// inFlight finds the keys of the events that one side has applied and the other hasn't.
-func (s sides) inFlight(ctx context.Context) (keySet, error) {
+func (k *keySet) covers(hash uint64) bool { return k.from <= hash && hash <= k.through }
+
+// whole reports whether the range has all the hashes from its start on.
+func (k *keySet) whole() bool { return k.through == math.MaxUint64 }
+
+// compared reports whether a key is in the range, and not in the set.
+func (k *keySet) compared(hash uint64) bool {
+	_, has := k.hashes[hash]
+	return !has && k.covers(hash)
+}
+
+func (k *keySet) add(hash uint64) {
+	if k.covers(hash) {
+		k.hashes[hash] = struct{}{}
+	}
+	for len(k.hashes) > k.limit {
+		k.through = k.from + (k.through-k.from)/2
+		maps.DeleteFunc(k.hashes, func(hash uint64, _ struct{}) bool { return hash > k.through })
+	}
+}
+
+// inFlight finds the keys of the events that one side has applied and the other hasn't, from a hash on. If they are too
+// many, it is better to wait. But behind a trim's horizon every key that a truncate or a load has ever deleted counts among
+// them, so there the set covers only a range.
+func (s sides) inFlight(ctx context.Context, from uint64) (*keySet, error) {
 	a := s.trackA.Checkpoint
 	shared, exact := a, s.backfilling
 	if !exact {
@@ -37,7 +65,8 @@ func (s sides) inFlight(ctx context.Context) (keySet, error) {
 	if !exact && !sameFiles(a, s.logCheckpoint) {
 		return nil, fmt.Errorf("%w: they have not ingested the same files", errNotYet)
 	}
-	keys, h, known := keySet{}, newHasher(s.log.Schema), shared.Streamed()
+	keys := &keySet{from, math.MaxUint64, s.maxInFlight, map[uint64]struct{}{}}
+	h, known := newHasher(s.log.Schema), shared.Streamed()
 	scan := bronze.Range{After: min(shared.Seq, s.seq), Through: s.log.Seq, KeysOnly: true, BatchBytes: batchBytes}
 	if exact && !s.ahead {
 		scan.Through = min(max(shared.Seq, s.seq), s.log.Seq)
@@ -76,10 +105,11 @@ func (s sides) inFlight(ctx context.Context) (keySet, error) {
 			case sure && inTrackA == (e.Seq <= s.seq):
 			case e.Op == change.Truncate:
 				return nil, fmt.Errorf("%w: only one of them has applied a truncate", errNotYet)
-			case len(keys) == maxInFlight:
-				return nil, fmt.Errorf("%w: they are more than %d keys apart", errNotYet, maxInFlight)
 			case e.Key != "":
-				keys[h.hashKey(e.Values)] = struct{}{}
+				keys.add(h.hashKey(e.Values))
+			}
+			if !trimmed && !keys.whole() {
+				return nil, fmt.Errorf("%w: they are more than %d keys apart", errNotYet, keys.limit)
 			}
 		}
 	}

@@ -63,8 +63,8 @@ func (h *hasher) keyText() string {
 	return compare.KeyText(columns, key)
 }
 
-// readers visit each side's live rows, except the keys in flight.
-func (s sides) readers(inFlight keySet) (readers [2]rowdiff.Side, err error) {
+// readers visit each side's live rows in the set's range, except the keys in flight.
+func (s sides) readers(inFlight *keySet) (readers [2]rowdiff.Side, err error) {
 	// Silver may not have a column's rename or drop yet, so its columns are matched by ID, and blank ones aren't read.
 	var stored []change.Column
 	for i, field := range columnar.Stored(s.silver, s.log.Schema.Columns) {
@@ -91,7 +91,7 @@ func (s sides) readers(inFlight keySet) (readers [2]rowdiff.Side, err error) {
 }
 
 // newReader maps a side's columns to bronze's. A column that the side lacks is null: only an event in flight can have a value for it.
-func newReader(schema *change.Schema, columns []change.Column, read func(context.Context, func([]change.Value)) error, inFlight keySet) (rowdiff.Side, error) {
+func newReader(schema *change.Schema, columns []change.Column, read func(context.Context, func([]change.Value)) error, inFlight *keySet) (rowdiff.Side, error) {
 	indexes := make([]int, len(columns))
 	for i, c := range columns {
 		indexes[i] = schema.Find(c.ID())
@@ -117,7 +117,7 @@ func newReader(schema *change.Schema, columns []change.Column, read func(context
 				}
 			}
 			h.hashRow(arranged, row)
-			if _, skipped := inFlight[row.Key]; !skipped {
+			if inFlight.compared(row.Key) {
 				visit(row)
 			}
 		})

@@ -30,6 +30,8 @@ type Table struct {
 	// Wait is how long CompareTracks waits for a common offset. Limit is the most keys that it lists.
 	Wait  time.Duration
 	Limit int
+	// MaxInFlight is how many keys in flight it holds in memory.
+	MaxInFlight int
 
 	bridge *bridge.Bridge
 	table  *bridge.Table
@@ -52,7 +54,7 @@ func FindTable(ctx context.Context, b *bridge.Bridge, name string) (*Table, erro
 	if err != nil {
 		return nil, nil // none of our tables can have that name
 	}
-	t := &Table{Wait: 2*table.Interval + 30*time.Second, Limit: 100, bridge: b, table: table, silver: b.Config.SilverName(table.Name)}
+	t := &Table{Wait: 2*table.Interval + 30*time.Second, Limit: 100, MaxInFlight: maxInFlight, bridge: b, table: table, silver: b.Config.SilverName(table.Name)}
 	if !table.Has(progress.Bronze) {
 		return t.inTrackA(ctx)
 	}
@@ -180,7 +182,7 @@ func (t *Table) tryCompare(ctx context.Context, a *tracka.Pinned, silver *snapsh
 	if w.Log() == nil {
 		return result, errBronzeBehind
 	}
-	s := sides{trackA: a, log: w.Log().Current()}
+	s := sides{trackA: a, log: w.Log().Current(), maxInFlight: t.MaxInFlight}
 	_, s.logCheckpoint = w.Stored()
 	source, backfilling := a.Checkpoint.Cursors[bridge.BackfillCursor]
 	s.backfilling = backfilling
@@ -200,7 +202,7 @@ func (t *Table) tryCompare(ctx context.Context, a *tracka.Pinned, silver *snapsh
 	}
 	// Building a scratch silver is costly, so this first checks that the comparison can succeed.
 	s.seq = s.log.Seq
-	if _, err := s.inFlight(ctx); err != nil {
+	if _, err := s.inFlight(ctx, 0); err != nil {
 		return result, err
 	}
 	err = layers.WithScratchSilver(ctx, s.log, t.silver, func(view *snapshot.View) (err error) {

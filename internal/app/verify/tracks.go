@@ -78,6 +78,8 @@ type sides struct {
 	// log must reach seq.
 	log           *bronze.Log
 	logCheckpoint change.Checkpoint
+
+	maxInFlight int
 }
 
 // compare lists up to limit keys that differ.
@@ -86,21 +88,15 @@ func (s sides) compare(ctx context.Context, limit int) (Result, error) {
 	for topic, cursor := range s.trackA.Checkpoint.Cursors {
 		result.Offsets[topic] = cursor.Next
 	}
-	inFlight, err := s.inFlight(ctx)
-	if err != nil {
-		return result, err
-	}
-	readers, err := s.readers(inFlight)
-	if err != nil {
-		return result, err
-	}
-	found, err := rowdiff.Compare(ctx, readers, rowdiff.Options{Limit: limit, Columns: len(s.log.Schema.Columns), Concurrent: true})
-	if err != nil {
-		return result, err
-	}
-	result.TrackARows, result.SilverRows, result.InFlight, result.More = found.Rows[trackASide], found.Rows[silverSide], len(inFlight), found.More
-	for _, m := range found.Mismatches {
-		result.Differences = append(result.Differences, differenceOf(m, s.log.Schema))
+	for from, done := uint64(0), false; !done && !result.More; {
+		inFlight, err := s.inFlight(ctx, from)
+		if err != nil {
+			return result, err
+		}
+		if err := s.compareRange(ctx, inFlight, limit, &result); err != nil {
+			return result, err
+		}
+		from, done = inFlight.through+1, inFlight.whole()
 	}
 	switch {
 	case len(result.Differences) > 0:
@@ -111,6 +107,27 @@ func (s sides) compare(ctx context.Context, limit int) (Result, error) {
 		result.Verdict = Equal
 	}
 	return result, nil
+}
+
+// compareRange reads both sides, and adds to the result what it finds in the set's range.
+func (s sides) compareRange(ctx context.Context, inFlight *keySet, limit int, result *Result) error {
+	readers, err := s.readers(inFlight)
+	if err != nil {
+		return err
+	}
+	found, err := rowdiff.Compare(ctx, readers, rowdiff.Options{Limit: limit, Columns: len(s.log.Schema.Columns), Concurrent: true})
+	if err != nil {
+		return err
+	}
+	result.TrackARows += found.Rows[trackASide]
+	result.SilverRows += found.Rows[silverSide]
+	result.InFlight += len(inFlight.hashes)
+	listed := found.Mismatches[:min(len(found.Mismatches), limit-len(result.Differences))]
+	result.More = found.More || len(listed) < len(found.Mismatches)
+	for _, m := range listed {
+		result.Differences = append(result.Differences, differenceOf(m, s.log.Schema))
+	}
+	return nil
 }
 
 func differenceOf(m rowdiff.Mismatch, schema *change.Schema) Difference {
