@@ -74,10 +74,10 @@ func TestAnEditOfBronzeStopsCommandsUntilItIsReverted(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, edit, "a compaction is harmless, even if it hides all before it")
 
-	s.trino("DELETE FROM %s.t WHERE __seq = 5")
+	s.trino("UPDATE %s.t SET v = 'by hand' WHERE __seq = 5")
 	s.trino("ALTER TABLE %s.t EXECUTE optimize")
 	s.trino(expire)
-	require.ErrorContains(t, more(), "rows, and lakegate left")
+	require.ErrorContains(t, more(), "added or deleted rows")
 	_, err = s.revert()
 	require.ErrorContains(t, err, "Restore the lake from a backup")
 }

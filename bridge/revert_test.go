@@ -1,6 +1,8 @@
 package bridge_test
 
 import (
+	"context"
+	"fmt"
 	"testing"
 
 	"github.com/apache/iceberg-go"
@@ -10,10 +12,13 @@ import (
 	"lakegate/bridge"
 	"lakegate/bridge/admin"
 	"lakegate/bridge/bronze"
+	"lakegate/bridge/change"
 	"lakegate/bridge/progress"
 	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/compact"
 	"lakegate/internal/iceberg/laketest"
+	"lakegate/internal/iceberg/retain"
+	"lakegate/internal/iceberg/snapshot"
 )
 
 func (s *site) revert() (edit string, err error) {
@@ -89,4 +94,66 @@ func TestAResetAcceptsARollbackAndNothingElse(t *testing.T) {
 	require.Equal(t, []string{"1|10"}, cells(s.dump(progress.Silver), "id", "v"))
 	s.ingest()
 	require.Equal(t, []string{"1|10", "2|text"}, cells(s.dump(progress.Silver), "id", "v"))
+}
+
+// compactedAndExpired has another engine rewrite bronze, and expire all its other snapshots.
+func (s *site) compactedAndExpired() {
+	ctx := s.t.Context()
+	s.withBronze(func(log *commit.Table) {
+		laketest.CommitAsAnother(s.t, log, commit.Change{Audit: func(context.Context, *snapshot.View) error { return nil }})
+		require.NoError(s.t, log.Reload(ctx))
+		view := log.View()
+		expiry := table.NewRemoveSnapshotsUpdate(retain.Expired(view.State.Metadata, 0), false)
+		_, err := log.Lake().Catalog.Commit(ctx, view.Name, view.State, []table.Update{expiry})
+		require.NoError(s.t, err)
+	})
+}
+
+func (s *site) loseEarlierMetadata() {
+	s.withBronze(func(log *commit.Table) {
+		for entry := range log.View().State.Metadata.PreviousFiles() {
+			require.NoError(s.t, log.Lake().Store.Remove(s.t.Context(), entry.MetadataFile))
+		}
+	})
+}
+
+func TestNoExpiryHidesAnEditOfBronze(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.ingest(rewrites(3, 0)...)
+	s.compactedAndExpired()
+	require.Empty(t, s.ingest().Trust.Doubts)
+	s.loseEarlierMetadata()
+	require.Empty(t, s.ingest().Trust.Doubts, "what lakegate has seen stays known")
+
+	s.compactedAndExpired()
+	s.compactedAndExpired()
+	s.loseEarlierMetadata()
+	require.Contains(t, fmt.Sprint(s.ingest().Trust.Doubts), "that lakegate never saw")
+
+	s.withBronze(func(log *commit.Table) { laketest.CommitAsAnother(t, log, commit.Change{}) })
+	s.compactedAndExpired()
+	_, err := s.try(rewrites(1, 10)...)
+	require.ErrorIs(t, err, bronze.ErrEdited)
+	require.ErrorContains(t, err, "added or deleted rows")
+}
+
+func TestUploadsOutliveTheCallThatBeganThem(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.ingest(rewrites(1, 0)...)
+	s.withTable(func(b *bridge.Bridge, table *bridge.Table) {
+		w, err := b.OpenBronze(t.Context(), table)
+		require.NoError(t, err)
+		defer w.Close()
+		schema, checkpoint := w.Stored()
+		checkpoint.Seq++
+		e := change.Event{Meta: change.Meta{Op: change.Truncate}, Seq: checkpoint.Seq, Order: checkpoint.Seq}
+		round, end := context.WithCancel(t.Context())
+		err = w.Write(round, &change.Batch{Schema: schema, Events: []change.Event{e}, Checkpoint: checkpoint}, &change.Counts{})
+		end()
+		require.NoError(t, err)
+		require.NoError(t, w.Commit(t.Context()))
+	})
+	require.Len(t, s.dump(progress.Bronze), 2)
 }

@@ -67,6 +67,17 @@ func TestATrimLeavesWhatIsYoungOrNeeded(t *testing.T) {
 	require.Contains(t, s.rebuilds(), "silver.t_dedup")
 }
 
+func TestAnEventThatIsDatedInTheFutureHoldsNoTrimBack(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	lines, future := rewrites(3, 0), time.Now().AddDate(10, 0, 0)
+	lines[0] = fmt.Sprintf(`{"topic":"t","partition":0,"offset":0,"ts":%d,"payload":%q}`, future.UnixMilli(), lines[0])
+	s.ingest(lines...)
+	require.Contains(t, cells(s.dump(progress.Bronze), "__received_ts")[0], fmt.Sprint(future.UTC().Year()))
+	require.Zero(t, s.trim(time.Hour).Events)
+	require.EqualValues(t, 3, s.trim(0).Events)
+}
+
 func TestRetentionWaitsForAShareOfTheKeptRows(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

@@ -1,6 +1,7 @@
 package bronze
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -131,11 +132,13 @@ func (c *collapse) alter(k *keyEntry) {
 }
 
 func (c *collapse) reduce(events []change.Event) error {
+	stored := c.log.storedBy(c.horizon.Seq)
 	for i := range events {
 		e := &events[i]
-		c.horizon.Time = max(c.horizon.Time, e.When())
+		received := min(e.Received, stored)
+		c.horizon.Time = max(c.horizon.Time, cmp.Or(e.SourceTime().N, received))
 		if e.Incremental || e.Location.Topic == change.LoadLocation.Topic { // its row was read at some moment before it was sent
-			c.horizon.Time = max(c.horizon.Time, e.Received)
+			c.horizon.Time = max(c.horizon.Time, received)
 		}
 		for j := range e.Values {
 			if e.Values[j].Kind != change.Unavailable {

@@ -60,15 +60,14 @@ func (w *Writer) findEdit(ctx context.Context) (string, error) {
 
 // findChange is findEdit for all but a rollback.
 func (w *Writer) findChange(ctx context.Context) (string, error) {
-	view := w.table.View()
-	metadata := view.State.Metadata
-	// Oldest ends as lakegate's last snapshot, or as the first that is left if that has expired.
+	metadata := w.table.View().State.Metadata
+	lineage, err := w.backToOwn(ctx)
+	if err != nil {
+		return "", err
+	}
 	var oldest, edit *table.Snapshot
-	for oldest = range snapshot.Ancestry(metadata, metadata.SnapshotByID(view.ID)) {
-		if snapshot.Ours(oldest) {
-			break
-		}
-		if !commit.Rewrites(oldest) && changesFiles(oldest) {
+	for _, oldest = range lineage {
+		if !snapshot.Ours(oldest) && !commit.Rewrites(oldest) && changesFiles(oldest) {
 			edit = oldest
 		}
 	}
@@ -82,7 +81,7 @@ func (w *Writer) findChange(ctx context.Context) (string, error) {
 	if column := commit.ChangedColumn(metadata, since); column != "" {
 		return fmt.Sprintf("its column %s was dropped, renamed or given another type", column), nil
 	}
-	if oldest == nil || snapshot.Ours(oldest) || w.schema == nil {
+	if oldest == nil || snapshot.Ours(oldest) && metadata.SnapshotByID(oldest.SnapshotID) != nil || w.schema == nil {
 		return "", nil
 	}
 	return w.findMiscount(ctx)
@@ -102,7 +101,7 @@ func changesFiles(s *table.Snapshot) bool {
 	return false
 }
 
-// findMiscount is for a table in which another engine has expired the snapshots that would show an edit.
+// findMiscount is for a table in which another engine has expired lakegate's last snapshot.
 func (w *Writer) findMiscount(ctx context.Context) (string, error) {
 	rows, err := w.table.View().LiveRows(ctx)
 	if err != nil {

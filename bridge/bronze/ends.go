@@ -1,6 +1,10 @@
 package bronze
 
-import "slices"
+import (
+	"math"
+	"slices"
+	"time"
+)
 
 // maxEnds bounds the commits that a checkpoint remembers.
 const maxEnds = 32
@@ -23,6 +27,28 @@ func addEnd(ends []int64, seq int64) []int64 {
 		}
 	}
 	return slices.Delete(ends, drop, drop+1)
+}
+
+// follow gives a checkpoint that is about to be committed the Ends of the one before it, and its own.
+func (c *checkpoint) follow(last *checkpoint) {
+	c.Ends, c.EndTimes = addEnd(addEnd(last.Ends, last.Seq), c.Seq), map[int64]int64{}
+	for _, end := range c.Ends {
+		if at, known := last.EndTimes[end]; known {
+			c.EndTimes[end] = at
+		} else if end == c.Seq {
+			c.EndTimes[end] = time.Now().UnixMicro()
+		}
+	}
+}
+
+// storedBy returns a time by which bronze had an event, whatever time its producer gave it.
+func (l *Log) storedBy(seq int64) int64 {
+	for _, end := range l.Ends {
+		if at, known := l.endTimes[end]; known && end >= seq {
+			return at
+		}
+	}
+	return math.MaxInt64
 }
 
 // EndAfter returns the first of Ends that is at least seq, or else the log's Seq.

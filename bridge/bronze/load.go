@@ -62,8 +62,8 @@ func (w *Writer) Adopt(ctx context.Context, stage *Writer) error {
 		return err
 	}
 	next, staged := stage.stored, stage.table.View()
-	next.Evidence.Hold, next.Ends = nil, addEnd(addEnd(w.stored.Ends, w.stored.Seq), next.Seq)
-	next.Horizon = w.stored.Horizon
+	next.Evidence.Hold, next.Horizon = nil, w.stored.Horizon
+	next.follow(&w.stored)
 	text, err := json.Marshal(next)
 	if err != nil {
 		return err

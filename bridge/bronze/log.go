@@ -24,6 +24,8 @@ type Log struct {
 	Ends    []int64
 	Horizon Horizon
 	view    *snapshot.View
+	// endTimes are the checkpoint's.
+	endTimes map[int64]int64
 }
 
 // Current is the log with the columns that the source has now: those that it has dropped read as null.

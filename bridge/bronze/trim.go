@@ -28,6 +28,11 @@ var ErrLoading = errors.New("a load is under way")
 // Without one, it returns the present horizon.
 func (l *Log) HorizonAt(ctx context.Context, received time.Time, limit int64) (int64, error) {
 	old := l.noneLater(ownReceived, received.UnixMicro())
+	for _, end := range l.Ends { // A producer's clock may be ahead, and date an event after its own commit.
+		if l.storedBy(end) <= received.UnixMicro() {
+			old = max(old, end)
+		}
+	}
 	if old < limit {
 		for row, err := range inOrder(ctx, l.view, Own[ownSeq].Name, old, []string{Own[ownSeq].Name, Own[ownReceived].Name}) {
 			if err != nil {

@@ -28,6 +28,8 @@ type checkpoint struct {
 	// Ends and Horizon are the Log's.
 	Ends    []int64 `json:"ends,omitempty"`
 	Horizon Horizon `json:"horizon,omitzero"`
+	// EndTimes has when some of the Ends were committed, in microseconds since the epoch.
+	EndTimes map[int64]int64 `json:"end_times,omitempty"`
 }
 
 // Writer appends to one table. After an error it must be closed.
@@ -41,11 +43,15 @@ type Writer struct {
 	schema, nextSchema *change.Schema
 	stored, next       checkpoint
 	draft              *columnar.Draft
+	// uploads is the context of the draft's files, which outlive the call that began them. A caller's own context cancels
+	// them only during its call.
+	uploads       context.Context
+	cancelUploads context.CancelFunc
 }
 
 // Open reads a table's checkpoint. The first commit creates the table.
 func Open(ctx context.Context, opened *lake.Lake, name lake.Name) (*Writer, error) {
-	w := &Writer{lake: opened, name: name, quarantine: quarantine{lake: opened, name: QuarantineName(name)}}
+	w := &Writer{lake: opened, name: name, quarantine: quarantine{lake: opened, name: QuarantineName(name)}, cancelUploads: func() {}}
 	table, err := columnar.Open(ctx, opened, name)
 	if err != nil || table == nil {
 		return w, err
@@ -80,7 +86,7 @@ func (w *Writer) Probe(ctx context.Context) error {
 	if w.table.Checkpoint() != before {
 		return fmt.Errorf("%s: %w", w.name, change.ErrFenced)
 	}
-	return nil
+	return w.renewOwn(ctx)
 }
 
 // Exists reports whether the table has been created.
@@ -103,7 +109,10 @@ func (w *Writer) Log() *Log {
 	if w.schema == nil {
 		return nil
 	}
-	return &Log{view: w.table.View(), Schema: w.schema, Seq: w.stored.Seq, Evidence: w.stored.Evidence, Ends: addEnd(w.stored.Ends, w.stored.Seq), Horizon: w.stored.Horizon}
+	return &Log{
+		view: w.table.View(), Schema: w.schema, Seq: w.stored.Seq, Evidence: w.stored.Evidence,
+		Ends: addEnd(w.stored.Ends, w.stored.Seq), endTimes: w.stored.EndTimes, Horizon: w.stored.Horizon,
+	}
 }
 
 // Write adds a batch to the files of the next commit.
@@ -118,8 +127,10 @@ func (w *Writer) Write(ctx context.Context, batch *change.Batch, counts *change.
 		w.draft, w.next = columnar.NewDraft(w.table, Own), checkpoint{Format: change.Format, Horizon: w.stored.Horizon}
 		w.draft.Overlap = len(batch.Events) > 0 && batch.Events[0].Location == change.LoadLocation
 		w.draft.Distinct = distinct
+		w.uploads, w.cancelUploads = context.WithCancel(context.WithoutCancel(ctx))
 	}
-	if err := w.draft.Fit(ctx, columns, true); err != nil {
+	defer context.AfterFunc(ctx, w.cancelUploads)()
+	if err := w.draft.Fit(w.uploads, columns, true); err != nil {
 		return err
 	}
 	var own [ownCount]change.Value // outside the loop, since it lives on the heap
@@ -131,16 +142,17 @@ func (w *Writer) Write(ctx context.Context, batch *change.Batch, counts *change.
 		return err
 	}
 	w.nextSchema, w.next.Checkpoint, w.next.Released = batch.Schema, batch.Checkpoint, append(w.next.Released, batch.Released...)
-	return w.quarantine.write(ctx, batch.Bad)
+	return w.quarantine.write(w.uploads, batch.Bad)
 }
 
 // Commit stores the bad records first, so that the offset never passes one that isn't stored. A crash between
 // the two commits brings them again, and the quarantine knows them by their ids.
 func (w *Writer) Commit(ctx context.Context) error {
+	defer context.AfterFunc(ctx, w.cancelUploads)()
 	if err := w.quarantine.commit(ctx, w.stored.Released); err != nil {
 		return err
 	}
-	w.next.Ends = addEnd(addEnd(w.stored.Ends, w.stored.Seq), w.next.Seq)
+	w.next.follow(&w.stored)
 	text, err := json.Marshal(w.next)
 	if err != nil {
 		return err
@@ -177,6 +189,7 @@ func (w *Writer) Maintain(ctx context.Context, finish bool) error {
 func (w *Writer) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
+	w.cancelUploads()
 	if w.draft != nil {
 		w.draft.Abort(ctx)
 	}

@@ -122,17 +122,6 @@ func (b bounded) Peek(ctx context.Context) (*change.Record, error) {
 
 func (bounded) Linger(context.Context) (bool, error) { return false, nil }
 
-// lasting writes under the load's context. A round's own ends with the round, and would cancel the uploads of a commit that is
-// put off.
-type lasting struct {
-	*writer
-	ctx context.Context
-}
-
-func (l lasting) Write(_ context.Context, batch *change.Batch, counts *change.Counts) error {
-	return l.writer.Write(l.ctx, batch, counts)
-}
-
 // apply writes the records from a cursor up to some offsets, and counts the events.
 // It calls afterRound every few seconds, and at the end.
 func (s *stream) apply(ctx context.Context, w *writer, from change.Cursor, upto kafka.Offsets, afterRound func() error) (events int64, err error) {
@@ -144,7 +133,7 @@ func (s *stream) apply(ctx context.Context, w *writer, from change.Cursor, upto 
 	if err := reader.StopAt(ctx, upto); err != nil {
 		return 0, err
 	}
-	p, err := s.bridge.NewPump(s.table, lasting{w, ctx})
+	p, err := s.bridge.NewPump(s.table, w)
 	if err != nil {
 		return 0, err
 	}

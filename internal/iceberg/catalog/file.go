@@ -2,13 +2,10 @@
 package catalog
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"regexp"
@@ -69,23 +66,12 @@ func (c *fileCatalog) Load(ctx context.Context, name lake.Name, known lake.State
 		case err != nil:
 			return lake.State{}, fmt.Errorf("%s: %w", name, err)
 		}
-		metadata, err := parseMetadata(data)
+		metadata, err := lake.ParseMetadata(data)
 		if err != nil {
 			return lake.State{}, fmt.Errorf("%s: %w %s: %w", name, lake.ErrDamaged, location, err)
 		}
 		return lake.State{Location: location, Metadata: metadata}, nil
 	}
-}
-
-func parseMetadata(data []byte) (table.Metadata, error) {
-	if !bytes.HasPrefix(data, []byte{0x1f, 0x8b}) {
-		return table.ParseMetadataBytes(data)
-	}
-	unzipped, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	return table.ParseMetadata(io.LimitReader(unzipped, lake.MaxMetadataBytes))
 }
 
 var unsafeInPath = regexp.MustCompile(`[^A-Za-z0-9_-]`)
