@@ -194,7 +194,7 @@ func excludeFromDerived(ctx context.Context, opened *lake.Lake, name lake.Name, 
 	return shown, compact.Erase(ctx, derived, names, spillDir)
 }
 
-// expireEarlier leaves a table only its current snapshot and those with a name, unless another program has made the current one.
+// expireEarlier leaves a table only its current snapshot and those with a name, unless a revert may need the others.
 func expireEarlier(ctx context.Context, opened *lake.Lake, name lake.Name) error {
 	own, err := openOwn(ctx, opened, name)
 	if err != nil || own == nil {
@@ -202,7 +202,7 @@ func expireEarlier(ctx context.Context, opened *lake.Lake, name lake.Name) error
 	}
 	return own.Amend(ctx, func(metadata table.Metadata, _ int64) []table.Update {
 		current, expired := metadata.CurrentSnapshot(), retain.Expired(metadata, 0)
-		if current == nil || !snapshot.Ours(current) || len(expired) == 0 {
+		if current == nil || !snapshot.Ours(current) || own.RolledBack() || len(expired) == 0 {
 			return nil
 		}
 		return []table.Update{table.NewRemoveSnapshotsUpdate(expired, false)}

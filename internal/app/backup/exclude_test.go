@@ -96,8 +96,8 @@ func TestAnUnfinishedLoadComesBackWithoutAnExcludedColumn(t *testing.T) {
 	}
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	require.ErrorIs(t, fill(ctx, func(load.Progress) {
-		if len(p.everyRow()["bronze.parts__load"]) > 0 {
+	require.ErrorIs(t, fill(ctx, func(at load.Progress) {
+		if at.Step == "writing bronze" {
 			interrupt()
 		}
 	}), context.Canceled)

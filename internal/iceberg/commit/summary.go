@@ -49,7 +49,7 @@ func (a *attempt) onTopOfExternalChange() bool {
 			return !snapshot.Ours(s) || ChangedColumn(metadata, s) != ""
 		}
 	}
-	return false
+	return a.base.ID != 0 // The snapshots that would tell have expired.
 }
 
 func (a *attempt) operation() table.Operation {
