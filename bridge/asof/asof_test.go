@@ -1,6 +1,7 @@
 package asof
 
 import (
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -66,6 +67,31 @@ func TestACutWritesOnlyWhatDiffersAndLeavesSilverAlone(t *testing.T) {
 	require.EqualValues(t, 2, written)
 	require.Equal(t, before.ID, s.silver("head").ID)
 	require.NoDirExists(t, groupPath(s.Bridge, group, ".index"))
+}
+
+func TestACutReadsNoValuesOfTheKeysThatHaveNotChangedSince(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	var rows []string
+	for range 400 {
+		noise := make([]byte, 12<<10)
+		_, _ = rand.Read(noise)
+		rows = append(rows, fmt.Sprintf(`"v":"%x"`, noise))
+	}
+	s.apply("head", snapshotOf(-9, rows...)...)
+	s.apply("head", event("c", -1, 401, `"v":"old"`), event("u", 1, 401, `"v":"new"`))
+	s.pass(second(60))
+	s.faults.Calls()
+	c := s.close()
+	var read int64
+	for _, call := range s.faults.Calls() {
+		if call.Kind == "get" && strings.HasSuffix(call.Path, ".parquet") {
+			read += call.Bytes
+		}
+	}
+	require.Positive(t, read)
+	require.Less(t, read, int64(400*12<<10), "which is the size of the values")
+	require.Contains(t, s.rows(c, "head", "id", "v"), "401|old")
 }
 
 func TestAWriterThatIsOpenGoesOnAfterACut(t *testing.T) {

@@ -150,7 +150,8 @@ func (s *survey) findHorizon(ctx context.Context, log *bronze.Log) error {
 
 // each visits the events after a Seq, without their values.
 func (s *survey) each(ctx context.Context, log *bronze.Log, after int64, visit func(*change.Event)) error {
-	for events, err := range log.Events(ctx, bronze.Range{After: after, Through: log.Seq, KeysOnly: true, BatchBytes: s.bridge.Limits.Silver.BatchBytes}) {
+	wanted := bronze.Range{After: after, Through: log.Seq, KeysOnly: true, WithoutFingerprints: true, BatchBytes: s.bridge.Limits.Silver.BatchBytes}
+	for events, err := range log.Events(ctx, wanted) {
 		if err != nil {
 			return err
 		}

@@ -58,7 +58,7 @@ func (l *Log) storedKept(ctx context.Context, names []string, only *roaring64.Bi
 // positionsOf finds a file's live rows that have one of the given __seq.
 func positionsOf(ctx context.Context, view *snapshot.View, file bounded, seqs *roaring64.Bitmap) (*roaring64.Bitmap, error) {
 	positions := roaring64.New()
-	if seqs.Rank(uint64(file.high)) == seqs.Rank(uint64(max(file.low, 1)-1)) {
+	if !file.mayHold(seqs) {
 		return positions, nil
 	}
 	for row, err := range columnar.Read(ctx, view, file.File, snapshot.Selection{Columns: []string{Own[ownSeq].Name}}) {
@@ -123,7 +123,7 @@ func (l *Log) keptEvents(ctx context.Context, r Range) iter.Seq2[[]change.Event,
 			}
 			return yield(full, err) && err == nil
 		}
-		for row, err := range l.keptRows(ctx, r, nil) {
+		for row, err := range l.keptRows(ctx, r, r.only) {
 			if err != nil {
 				yield(nil, err)
 				return

@@ -37,7 +37,7 @@ type keptWriter struct {
 func (w *Writer) newKeptWriter(c *collapse) *keptWriter {
 	columns, own := c.log.Schema.Columns, slices.Clone(Own)
 	k := &keptWriter{collapse: c, retired: map[int][]int{}, wanted: roaring64.New(), donors: roaring64.New(), checksum: xxhash.New()}
-	for _, o := range c.log.origins(false) {
+	for _, o := range c.log.origins(Range{}) {
 		if field, _ := c.log.view.Schema.FindFieldByName(o.name); o.retired {
 			k.retired[o.column] = append(k.retired[o.column], len(columns)+len(own))
 			own = append(own, change.Column{Name: o.name, Type: columnar.TypeOf(field.Type)})

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/apache/iceberg-go"
 
 	"lakegate/bridge/bronze/columnar"
@@ -74,6 +75,20 @@ type Range struct {
 	AtEnds bool
 	// Counts, if set, counts the values that are rounded because their column's type has changed.
 	Counts *change.Counts
+	// WithoutFingerprints leaves OldRow and NewRow unread, for a caller that doesn't run the rules.
+	WithoutFingerprints bool
+
+	// bare leaves all of Own unread but what an event's Seq and Key need. only, if set, has the Seqs of the rows to read.
+	bare bool
+	only *roaring64.Bitmap
+}
+
+// reads reports whether one of Own is read.
+func (r Range) reads(own int) bool {
+	if r.bare {
+		return own == ownSeq || own == ownUnavailable || own == ownExact
+	}
+	return !r.WithoutFingerprints || own != ownOldRow && own != ownNewRow
 }
 
 // Events yields a range of the log in batches. An event that is missing, or there twice, is a Stop.
@@ -170,11 +185,11 @@ type origin struct {
 	retired bool
 }
 
-func (l *Log) origins(keysOnly bool) []origin {
-	wanted := func(c change.Column) bool { return !c.Blank && (!keysOnly || slices.Contains(l.Schema.Key, c.Name)) }
+func (l *Log) origins(r Range) []origin {
+	wanted := func(c change.Column) bool { return !c.Blank && (!r.KeysOnly || slices.Contains(l.Schema.Key, c.Name)) }
 	var origins []origin
 	for i, c := range slices.Concat(l.Schema.Columns, Own) {
-		if own := i >= len(l.Schema.Columns); own && l.Has(c.Name) || !own && wanted(c) {
+		if own := i >= len(l.Schema.Columns); own && l.Has(c.Name) && r.reads(i-len(l.Schema.Columns)) || !own && wanted(c) {
 			origins = append(origins, origin{name: c.Name, column: i})
 		}
 	}
@@ -190,12 +205,14 @@ func (l *Log) origins(keysOnly bool) []origin {
 type storedRows = iter.Seq2[[]change.Value, error]
 
 func (l *Log) rows(ctx context.Context, r Range) storedRows {
-	return l.arranged(r, false, func(names []string) storedRows { return inOrder(ctx, l.view, Own[ownSeq].Name, r.After, names) })
+	return l.arranged(r, false, func(names []string) storedRows {
+		return someInOrder(ctx, l.view, Own[ownSeq].Name, r.After, r.only, names)
+	})
 }
 
 // arranged has read fetch some stored columns, and makes rows of them: the schema's columns, Own, and if asked the StateColumn.
 func (l *Log) arranged(r Range, withState bool, read func(names []string) storedRows) storedRows {
-	origins, all := l.origins(r.KeysOnly), columnar.Names(l.Schema.Columns, Own)
+	origins, all := l.origins(r), columnar.Names(l.Schema.Columns, Own)
 	if withState {
 		origins, all = append(origins, origin{name: StateColumn, column: len(all)}), append(all, StateColumn)
 	}

@@ -26,20 +26,33 @@ type bounded struct {
 	low, high int64
 }
 
+func (b bounded) mayHold(numbers *roaring64.Bitmap) bool {
+	return numbers.Rank(uint64(b.high)) != numbers.Rank(uint64(max(b.low, 1)-1))
+}
+
 // inOrder yields the rows whose number is above after, sorted by that number. It uses the files' bounds rather than the
 // table's snapshots, and assumes no order within or among files, so it works after any engine's compaction.
 func inOrder(ctx context.Context, view *snapshot.View, number string, after int64, columns []string) iter.Seq2[[]change.Value, error] {
+	return someInOrder(ctx, view, number, after, nil, columns)
+}
+
+// someInOrder is inOrder for only some numbers, or for all if that is nil.
+func someInOrder(ctx context.Context, view *snapshot.View, number string, after int64, only *roaring64.Bitmap, columns []string) iter.Seq2[[]change.Value, error] {
 	return func(yield func([]change.Value, error) bool) {
-		for files := range overlapping(filesBeyond(view, number, after)) {
-			spans, err := spansOf(ctx, view, files, number, after)
+		wanted := slices.DeleteFunc(filesBeyond(view, number, after), func(file bounded) bool { return only != nil && !file.mayHold(only) })
+		for files := range overlapping(wanted) {
+			spans, err := spansOf(ctx, view, files, number, after, only)
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for _, s := range spans {
-				positions := roaring64.New()
-				positions.AddRange(uint64(s.position), uint64(s.position+s.rows))
-				for row, err := range columnar.Read(ctx, view, s.file, snapshot.Selection{Columns: columns, Positions: positions}) {
+			for len(spans) > 0 {
+				file, positions := spans[0].file, roaring64.New()
+				for next := int64(0); len(spans) > 0 && spans[0].file == file && spans[0].position >= next; spans = spans[1:] {
+					next = spans[0].position + spans[0].rows
+					positions.AddRange(uint64(spans[0].position), uint64(next))
+				}
+				for row, err := range columnar.Read(ctx, view, file, snapshot.Selection{Columns: columns, Positions: positions}) {
 					if !yield(row.Values, err) || err != nil {
 						return
 					}
@@ -81,7 +94,7 @@ func overlapping(files []bounded) iter.Seq[[]bounded] {
 	}
 }
 
-func spansOf(ctx context.Context, view *snapshot.View, files []bounded, number string, after int64) ([]span, error) {
+func spansOf(ctx context.Context, view *snapshot.View, files []bounded, number string, after int64, only *roaring64.Bitmap) ([]span, error) {
 	var spans []span
 	for _, file := range files {
 		var open *span
@@ -90,7 +103,7 @@ func spansOf(ctx context.Context, view *snapshot.View, files []bounded, number s
 				return nil, err
 			}
 			switch n := row.Values[0].N; {
-			case n <= after:
+			case n <= after, only != nil && !only.Contains(uint64(n)):
 			case open != nil && n == open.first+open.rows && row.Position == open.position+open.rows:
 				open.rows++
 			default:

@@ -207,14 +207,19 @@ func (p *pastPass) reduceDiffering(ctx context.Context) (err error) {
 		store: func(changes []indexedChange) error { return p.store(ctx, changes) },
 		read:  func(keys []indexedChange, visit func(int, *Row) error) error { return p.readRows(ctx, keys, visit) },
 	}
-	for events, err := range p.Log.Events(ctx, bronze.Range{Through: int64(p.Events.Maximum()), BatchBytes: p.Limits.BatchBytes}) {
-		if err == nil {
-			events, err = p.choose(events)
-		}
+	batches := p.Log.Events(ctx, bronze.Range{Through: int64(p.Events.Maximum()), BatchBytes: p.Limits.BatchBytes})
+	if p.base != nil {
+		seqs, err := p.eventsOfDiffering(ctx)
 		if err != nil {
 			return err
 		}
-		if err := r.reduce(events); err != nil {
+		batches = p.Log.Picked(ctx, seqs, p.Limits.BatchBytes)
+	}
+	for events, err := range batches {
+		if err != nil {
+			return err
+		}
+		if err := r.reduce(p.choose(events)); err != nil {
 			return err
 		}
 		if err := p.flushIfFull(p.index); err != nil {
@@ -222,6 +227,29 @@ func (p *pastPass) reduceDiffering(ctx context.Context) (err error) {
 		}
 	}
 	return p.older.copyTo(ctx, p.pass, p.rewritten)
+}
+
+// eventsOfDiffering finds the events of the differing keys, and those that have no key. It reads no other values.
+func (p *pastPass) eventsOfDiffering(ctx context.Context) (*roaring64.Bitmap, error) {
+	var keys []string
+	var seqs []uint64
+	found := roaring64.New()
+	add := func(i int) { found.Add(seqs[i]) }
+	for e, err := range p.Log.Keys(ctx, int64(p.Events.Maximum())) {
+		if err == nil && len(keys) == locateChunk {
+			err = p.eachDiffering(keys, add)
+			keys, seqs = keys[:0], seqs[:0]
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case e.Key == "":
+			found.Add(uint64(e.Seq))
+		default:
+			keys, seqs = append(keys, e.Key), append(seqs, uint64(e.Seq))
+		}
+	}
+	return found, p.eachDiffering(keys, add)
 }
 
 // rewritten reports whether a key's rows must be written, since the base doesn't supply them.
@@ -233,25 +261,9 @@ func (p *pastPass) rewritten(key string) (bool, error) {
 	return entry.Seen, err
 }
 
-// choose keeps the events that must be reduced, and of each the values of the past's columns.
-func (p *pastPass) choose(events []change.Event) ([]change.Event, error) {
+// choose keeps the events that count, and of each the values of the past's columns.
+func (p *pastPass) choose(events []change.Event) []change.Event {
 	events = slices.DeleteFunc(events, func(e change.Event) bool { return !p.Events.Contains(uint64(e.Seq)) })
-	if p.base != nil {
-		keys, differs := make([]string, len(events)), make([]bool, len(events))
-		for i := range events {
-			keys[i] = events[i].Key
-		}
-		if err := p.eachDiffering(keys, func(i int) { differs[i] = true }); err != nil {
-			return nil, err
-		}
-		kept := events[:0]
-		for i := range events {
-			if differs[i] || events[i].Key == "" { // a truncate, or the table's state at the horizon
-				kept = append(kept, events[i])
-			}
-		}
-		events = kept
-	}
 	from := make([]int, len(p.columns))
 	for to := range from {
 		from[to] = p.Log.Schema.Find(p.columns[to].ID())
@@ -265,5 +277,5 @@ func (p *pastPass) choose(events []change.Event) ([]change.Event, error) {
 	for i := range events {
 		events[i].AlterRows(narrow)
 	}
-	return events, nil
+	return events
 }
