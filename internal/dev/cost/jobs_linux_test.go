@@ -3,6 +3,7 @@ package cost_test
 import (
 	"context"
 	"io"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -15,7 +16,9 @@ import (
 	"lakegate/bridge/change"
 	"lakegate/bridge/kafka"
 	"lakegate/bridge/layers"
+	"lakegate/bridge/load"
 	"lakegate/bridge/progress"
+	"lakegate/bridge/repair"
 	"lakegate/bridge/runner/pump"
 	"lakegate/exporters/publish"
 	"lakegate/exporters/share"
@@ -24,6 +27,7 @@ import (
 	"lakegate/internal/app/dump"
 	"lakegate/internal/app/monitor/lag"
 	"lakegate/internal/app/plan"
+	"lakegate/internal/app/verify"
 	"lakegate/internal/iceberg/cut/cuttest"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/laketest"
@@ -77,6 +81,12 @@ var jobs = []job{
 		_, err = admin.Unretire(s.Context(), b, table)
 		require.NoError(s, err)
 	})},
+	{name: "repair's writes", run: command(writeRepair)},
+	{name: "verify", local: true, follows: everyEvent, run: func(s *site) {
+		summary, err := verify.Run(s.Context(), s.config, []string{table}, verify.Options{Common: verify.Common{Limit: 1, Text: io.Discard}, Only: []string{"files"}})
+		require.NoError(s, err)
+		require.Len(s, summary.Tables, 1)
+	}},
 	{name: "cut create", before: stepCut, run: command(func(s *site, b *bridge.Bridge) { namedCut(s, b, "now", time.Time{}) })},
 	{name: "cut create --at", follows: everyEvent, run: command(func(s *site, b *bridge.Bridge) {
 		namedCut(s, b, "then", began.Add(time.Duration(s.rows+2)*time.Millisecond))
@@ -89,6 +99,12 @@ var jobs = []job{
 		_, err := admin.Reset(s.Context(), b, table)
 		require.NoError(s, err)
 	})},
+	{name: "load", follows: everyRow, run: command(func(s *site, b *bridge.Bridge) {
+		result, err := load.Run(s.Context(), b, "loaded", load.Options{From: s.config.Bridge.SilverName(table), Key: []string{"id"}})
+		require.NoError(s, err)
+		require.EqualValues(s, s.rows, result.Rows)
+	})},
+	{name: "restore", follows: map[dimension]bool{rows: true, tables: true}, before: backUp, run: restore},
 }
 
 func command(work func(*site, *bridge.Bridge)) func(*site) {
@@ -128,10 +144,41 @@ func export(s *site) (result publish.Result) {
 	return result
 }
 
-func backUp(s *site) {
+func (s *site) backups() *backup.Repository {
 	repository, err := backup.Open(filepath.Join(s.dir, "backups"), "")
 	require.NoError(s, err)
 	repository.Store = s.meter.Wrap(&lake.Lake{Store: repository.Store}).Store
+	return repository
+}
+
+func restore(s *site) {
+	require.NoError(s, os.RemoveAll(s.config.DataDir))
+	repository := s.backups()
+	newest, err := repository.Find(s.Context(), "")
+	require.NoError(s, err)
+	s.withLake(func(opened *lake.Lake) {
+		_, err := backup.Restore(s.Context(), backup.Site{Config: s.config, Lake: opened}, repository, newest, false)
+		require.NoError(s, err)
+	})
+}
+
+// writeRepair mends one row, as if a comparison with the source had found it wrong.
+func writeRepair(s *site, b *bridge.Bridge) {
+	t, err := b.TableNamed(table)
+	require.NoError(s, err)
+	marks, err := repair.Mark(s.Context(), b, t)
+	require.NoError(s, err)
+	shape := &change.Shape{Fields: []change.Field{{Name: "id", Type: change.Type{Kind: change.Long}}, {Name: "note", Type: change.Type{Kind: change.String}}}}
+	result, err := repair.Apply(s.Context(), b, t, marks, repair.Batch{
+		ReadAt: began.Add(time.Duration(s.events) * time.Millisecond), Shape: shape, Rows: [][]change.Value{{change.LongValue(1), change.StringValue("mended")}},
+	})
+	require.NoError(s, err)
+	require.EqualValues(s, 1, result.Written)
+	require.NoError(s, layers.Propagate(s.Context(), b, t))
+}
+
+func backUp(s *site) {
+	repository := s.backups()
 	s.withLake(func(opened *lake.Lake) {
 		_, err := backup.Create(s.Context(), backup.Site{Config: s.config, Lake: opened}, repository, backup.DefaultKeep)
 		require.NoError(s, err)
