@@ -5,9 +5,11 @@ package bridge_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lakegate/bridge"
+	"lakegate/bridge/change"
 	"lakegate/bridge/progress"
+	"lakegate/bridge/repair"
 	"lakegate/bridge/runner"
 	"lakegate/internal/latest"
 )
@@ -102,4 +106,61 @@ func TestAReloadRestartsOnlyWhatItChanges(t *testing.T) {
 	s.awaitRows("other", progress.TrackA, "id", "1", "2", "3")
 	require.Equal(t, []int{2, 2, 2, 2}, starts("head", "line", "other", "emp_pay"))
 	s.awaitHealth()
+}
+
+func TestTwoReplicasReloadAmidTheirRepairs(t *testing.T) {
+	first := newSourced(t)
+	first.config.Source.LockTimeout = time.Minute
+	tables := map[string]*model{"t0": nil, "t1": nil}
+	second := first.replica()
+	first.nameReplica("one")
+	second.nameReplica(first.kafka.rivalOf("one", tables))
+	for table := range tables {
+		first.capture(table)
+	}
+	reloadFirst, reloadSecond := first.runReloading(), second.runReloading()
+	first.await(func() error {
+		if a, b := len(first.topics()), len(second.topics()); a != 1 || b != 1 {
+			return fmt.Errorf("the replicas have %d and %d topics", a, b)
+		}
+		return nil
+	})
+	for table := range tables {
+		first.awaitEqual(table, "id", "note")
+	}
+
+	// No event tells of these changes. Each replica's comparison waits for the lock, under the old config.
+	first.exec("BEGIN; UPDATE t0 SET note = 'secret', qty = 0; UPDATE t1 SET note = 'secret', qty = 0; LOCK t0, t1")
+	first.with(func(b *bridge.Bridge) {
+		for name := range tables {
+			table, err := b.TableNamed(name)
+			require.NoError(t, err)
+			require.NoError(t, repair.Doubt(t.Context(), b, table, change.CauseGap, "an outage"))
+		}
+	})
+	first.await(func() error {
+		var waiting int
+		err := first.conn.QueryRow(t.Context(), "SELECT count(DISTINCT relation) FROM pg_locks WHERE NOT granted AND relation IN ('t0'::regclass, 't1'::regclass)").Scan(&waiting)
+		if err == nil && waiting < len(tables) {
+			err = fmt.Errorf("%d tables are being read", waiting)
+		}
+		return err
+	})
+	first.config.Tables = map[string]bridge.TableConfig{"t*": {Exclude: []string{"note"}}}
+	second.config.Tables = first.config.Tables
+	reloadFirst()
+	reloadSecond()
+	nulls := slices.Repeat([]string{"null"}, 20)
+	for table := range tables {
+		first.awaitRows(table, progress.TrackA, "note", nulls...)
+	}
+	first.exec("COMMIT")
+	for table := range tables {
+		first.awaitEqual(table, "id", "qty")
+		for _, layer := range []progress.Layer{progress.TrackA, progress.Bronze, progress.Silver} {
+			rows, err := first.tryDump(table, layer)
+			require.NoError(t, err)
+			require.NotContains(t, fmt.Sprint(rows), "secret")
+		}
+	}
 }

@@ -13,9 +13,12 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -50,6 +53,9 @@ func restoreBusyLake(t *testing.T, embedded bool) {
 	}
 	if embedded {
 		sections["catalogs"] = site.Map{"lake": ""}
+	} else {
+		sections["trino"] = site.Map{"url": s.Stack.Trino}
+		sections["tables"].(site.Map)[workload.PartTraits.Name] = site.Map{"engine": "trino", "interval": "2s"}
 	}
 	require.NoError(t, s.Configure(sections))
 	require.NoError(t, s.CreateTopic(ctx, oracle.TransactionTopic(), 1))
@@ -79,11 +85,25 @@ func restoreBusyLake(t *testing.T, embedded bool) {
 		}
 		awaitCommand("verify")
 	}
-	restart(t, s)
+	running, err := s.Start()
+	require.NoError(t, err)
 	transact()
 	awaitCommand("cut", "create", "erp", "month_end")
+	readGold := func(ctx context.Context, _ string, _ []string) (site.Rows, error) {
+		return s.Trino(ctx, "SELECT n FROM lake."+s.Gold+".counted")
+	}
+	requireGold := func() {
+		require.NoError(t, s.AwaitRows(ctx, readGold, "counted", nil, site.RowsOf([][]any{{len(source.Rows(workload.Orders))}})))
+	}
+	if !embedded { // Gold comes by a reload.
+		require.NoError(t, os.WriteFile(filepath.Join(s.Dir, "counted.sql"), []byte("SELECT count(*) AS n FROM "+s.Silver+"."+workload.Orders.Name+"_dedup"), 0o600))
+		sections["gold"] = site.Map{"dir": ".", "namespace": s.Gold, "interval": "3s"}
+		require.NoError(t, s.Configure(sections))
+		require.NoError(t, running.Signal(syscall.SIGHUP))
+		requireGold()
+	}
 
-	repository := "s3://" + s.Stack.S3.Bucket + "/backups-" + s.Prefix
+	repository := "s3://" + newBucket(t, s) + "/lakegate"
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
@@ -117,10 +137,16 @@ func restoreBusyLake(t *testing.T, embedded bool) {
 	cuts := mustRun(t, s, "cut", "list", "erp")
 	assert.Contains(t, cuts, "month_end")
 	assert.Contains(t, cuts, "step_")
-	restart(t, s)
+	if !embedded {
+		_, err := readGold(ctx, "", nil)
+		require.NoError(t, err)
+	}
+	_, err = s.Start()
+	require.NoError(t, err)
 	transact()
 	requireSource()
 	if !embedded {
+		requireGold()
 		requireOnceInBronze(t, s, workload.Orders.Name, oracle.Topic(workload.Orders), 0)
 		require.NoError(t, s.AwaitRows(ctx, s.HistoryTable, workload.Orders.Name, workload.Orders.Names(), site.RowsOf(source.Rows(workload.Orders))))
 		return
@@ -141,6 +167,18 @@ func mustRun(t *testing.T, s *site.Site, args ...string) string {
 	out, err := s.Lakegate(t.Context(), nil, args...)
 	require.NoError(t, err, out)
 	return out
+}
+
+// newBucket makes one beside the lake's. It goes with the stack.
+func newBucket(t *testing.T, s *site.Site) string {
+	keys, name := s.Stack.S3, strings.ReplaceAll("backups-"+s.Prefix, "_", "-")
+	client := s3.New(s3.Options{
+		BaseEndpoint: &keys.Endpoint, Region: keys.Region, UsePathStyle: true,
+		Credentials: credentials.NewStaticCredentialsProvider(keys.AccessKey, keys.SecretKey, ""),
+	})
+	_, err := client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &name})
+	require.NoError(t, err)
+	return name
 }
 
 // killBackup ends one with kill -9 at its tenth upload.
@@ -183,7 +221,7 @@ func destroyLake(t *testing.T, s *site.Site) {
 	opened, err := cfg.OpenLake(ctx, false)
 	require.NoError(t, err)
 	defer opened.Close()
-	for _, namespace := range []string{s.Bronze, s.Silver} {
+	for _, namespace := range []string{s.Bronze, s.Silver, s.Gold} {
 		names, err := opened.Catalog.Tables(ctx, namespace)
 		require.NoError(t, err)
 		require.NotEmpty(t, names)
