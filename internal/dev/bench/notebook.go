@@ -13,35 +13,8 @@ import (
 )
 
 func init() {
-	register("notebook-pandas", withNotebookSite(notebookPandas))
 	register("notebook-readers", withNotebookSite(notebookReaders))
 	register("notebook-spark", withNotebookSite(notebookSpark))
-}
-
-func notebookPandas(ctx context.Context, s *notebookSite) error {
-	// Each has its own process, so that its peak memory is its own.
-	readers, err := s.newReaders(ctx, 3)
-	if err != nil {
-		return err
-	}
-	cutting := link.VPN
-	cutting.CutEvery = 3_000_000
-	stock := &notebookRead{name: "Trino's Python client", way: "stock_client", server: s.trino, shape: link.VPN}
-	sound := &notebookRead{name: "lakegate", way: "package", server: s.gateway, shape: link.VPN}
-	cut := &notebookRead{name: "lakegate, cut each 3 MB", way: "package", server: s.gateway, shape: cutting}
-	r := s.run
-	results, err := r.CompareLong(ctx, s.contender(readers[0], stock), s.contender(readers[1], sound), s.contender(readers[2], cut))
-	if err != nil {
-		return err
-	}
-	r.Ratio("speed, to Trino's client", results[0].Seconds, results[1].Seconds, AtLeast(5))
-	r.Ratio("client's CPU, to Trino's client", results[1].CPUSeconds, results[0].CPUSeconds, AtMost(0.2))
-	r.Figure("on the link, Trino's client", median(stock.megabytes), "MB", Target{})
-	r.Figure("on the link, lakegate", median(sound.megabytes), "MB", Target{})
-	r.Figure("cuts in a read", median(cut.cuts), "", Target{})
-	r.Ratio("bytes with cuts, to without", median(cut.megabytes), median(sound.megabytes), AtMost(1.15))
-	r.Ratio("most runs of a query with cuts", slices.Max(cut.runs), 1, AtMost(1))
-	return nil
 }
 
 func notebookSpark(ctx context.Context, s *notebookSite) error {
@@ -59,12 +32,14 @@ func notebookSpark(ctx context.Context, s *notebookSite) error {
 		return err
 	}
 	jdbc := &notebookRead{name: "Spark's JDBC reader, straight to Trino", way: "spark_jdbc", server: s.trino, shape: link.VPN}
+	spooled := &notebookRead{name: "the same, with Trino's spooling", way: "spark_jdbc_spooled", server: s.trino, shape: link.VPN}
 	source := &notebookRead{name: "lakegate's data source", way: "spark_source", server: s.gateway, shape: link.VPN}
-	results, err := r.CompareLong(ctx, s.contender(reader, jdbc), s.contender(reader, source))
+	results, err := r.CompareLong(ctx, s.contender(reader, jdbc), s.contender(reader, spooled), s.contender(reader, source))
 	if err != nil {
 		return err
 	}
-	r.Ratio("speed, to JDBC", results[0].Seconds, results[1].Seconds, AtLeast(3))
+	r.Ratio("speed, to JDBC", results[0].Seconds, results[2].Seconds, AtLeast(3))
+	r.Ratio("speed, to JDBC with spooling", results[1].Seconds, results[2].Seconds, Target{})
 	return nil
 }
 

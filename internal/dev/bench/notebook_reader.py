@@ -12,16 +12,38 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import pandas as pd
+import requests
 import trino
 
 import lakegate
 
 
-def stock_client(url: str, sql: str, _: str) -> pd.DataFrame:
-    address = urlsplit(url)
-    with trino.dbapi.connect(address.hostname, address.port, user="bench") as conn:
+def by_trinos_client(url: str, sql: str, encoding: str | None) -> pd.DataFrame:
+    address, session, granted = urlsplit(url), requests.Session(), set()
+    session.hooks["response"].append(lambda reply, **_: granted.add(reply.headers.get("X-Trino-Query-Data-Encoding")))
+    with trino.dbapi.connect(
+        address.hostname, address.port, user="bench", encoding=encoding, http_session=session
+    ) as conn:
         cursor = conn.cursor().execute(sql)
-        return pd.DataFrame(cursor.fetchall(), columns=[column.name for column in cursor.description])
+        frame = pd.DataFrame(cursor.fetchall(), columns=[column.name for column in cursor.description])
+    assert granted | {None} == {encoding, None}, f"Trino spooled as {granted}"
+    return frame
+
+
+def stock_client(url: str, sql: str, _: str) -> pd.DataFrame:
+    return by_trinos_client(url, sql, None)
+
+
+def stock_spooled(url: str, sql: str, _: str) -> pd.DataFrame:
+    return by_trinos_client(url, sql, "json+zstd")
+
+
+def connectorx(url: str, sql: str, _: str) -> pd.DataFrame:
+    """By way of Arrow, for which it needn't count each partition's rows first."""
+    from connectorx import read_sql
+
+    source = url.replace("http://", "trino+http://bench@") + "/memory"
+    return read_sql(source, sql, return_type="arrow", partition_on="orderkey", partition_num=4).to_pandas()
 
 
 def package(url: str, sql: str, token: str) -> pd.DataFrame:
@@ -49,7 +71,11 @@ def every_value(frame: Any) -> str:
     return f"{rows} rows, checksum {checksum}"
 
 
-def spark_jdbc(url: str, sql: str, _: str) -> str:
+def spark_jdbc(url: str, sql: str, token: str) -> str:
+    return spark_jdbc_spooled(url + "?sessionProperties=spooling_enabled:false", sql, token)
+
+
+def spark_jdbc_spooled(url: str, sql: str, _: str) -> str:
     options = {"driver": "io.trino.jdbc.TrinoDriver", "url": url.replace("http:", "jdbc:trino:"), "user": "bench"}
     return every_value(spark().read.format("jdbc").options(**options, query=sql).load())
 
@@ -61,11 +87,14 @@ def spark_source(url: str, sql: str, token: str) -> str:
 def summary(rows: pd.DataFrame | str) -> str:
     if isinstance(rows, str):
         return rows
+    # The readers agree on the values, but not on the types of dates and integers.
+    rows = rows.astype({name: "datetime64[ns]" for name in rows if name.endswith("date")} | {"linenumber": "int64"})
     return f"{len(rows)} rows, checksum {pd.util.hash_pandas_object(rows, index=False).sum()}"
 
 
 def main() -> None:
-    ways = {way.__name__: way for way in (stock_client, package, spark_jdbc, spark_source)}
+    readers = (stock_client, stock_spooled, connectorx, package, spark_jdbc, spark_jdbc_spooled, spark_source)
+    ways = {way.__name__: way for way in readers}
     # Java inherits the standard output, and must not write among the answers.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)

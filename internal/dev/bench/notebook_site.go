@@ -94,6 +94,10 @@ type notebookReader struct {
 }
 
 func (s *notebookSite) newReader(ctx context.Context, env ...string) (*notebookReader, error) {
+	return s.newReaderOn(ctx, s.run.Stack.Python, env...)
+}
+
+func (s *notebookSite) newReaderOn(ctx context.Context, python string, env ...string) (*notebookReader, error) {
 	root, err := stack.Checkout()
 	if err != nil {
 		return nil, err
@@ -103,7 +107,6 @@ func (s *notebookSite) newReader(ctx context.Context, env ...string) (*notebookR
 	if err != nil {
 		return nil, fmt.Errorf("creating a token: %w", err)
 	}
-	python := s.run.Stack.Python
 	cmd := exec.Command(python, filepath.Join(root, "internal/dev/bench/notebook_reader.py"))
 	cmd.Dir = s.run.Dir
 	cmd.Env = slices.Concat(os.Environ(), env, []string{

@@ -2,7 +2,9 @@ package bench
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
+	"encoding/base64"
 	"fmt"
 	"os"
 	"strings"
@@ -34,9 +36,7 @@ func takeLineitemTrino(ctx context.Context, r *Run) (_ *lineitemTrino, err error
 	if t.dir, err = os.MkdirTemp(r.Stack.Dir, "lineitem-"); err != nil {
 		return nil, err
 	}
-	url, process, err := r.Stack.StartTrino(ctx, stack.TrinoOptions{
-		Dir: t.dir, Optimized: true, Config: map[string]string{"http-server.process-forwarded": "true"}, // for trino-gateway
-	})
+	url, process, err := r.Stack.StartTrino(ctx, spoolingTrino(t.dir, r.Stack.S3))
 	if err != nil {
 		return nil, err
 	}
@@ -46,6 +46,32 @@ func takeLineitemTrino(ctx context.Context, r *Run) (_ *lineitemTrino, err error
 		return nil, err
 	}
 	return t, nil
+}
+
+// spoolingTrino spools for the clients that ask. Segments pass through the coordinator, since only one port is open
+// across the link, and aren't encrypted, which MinIO does only under TLS.
+func spoolingTrino(dir string, s3 stack.S3) stack.TrinoOptions {
+	key := make([]byte, 32)
+	rand.Read(key)
+	return stack.TrinoOptions{
+		Dir: dir, Optimized: true, Plugins: []string{"spooling-filesystem"},
+		Config: map[string]string{
+			"http-server.process-forwarded":       "true", // for trino-gateway
+			"protocol.spooling.enabled":           "true",
+			"protocol.spooling.shared-secret-key": base64.StdEncoding.EncodeToString(key),
+			"protocol.spooling.retrieval-mode":    "coordinator_proxy",
+		},
+		Files: map[string]string{"etc/spooling-manager.properties": fmt.Sprintf(`spooling-manager.name=filesystem
+fs.s3.enabled=true
+fs.location=s3://%s/spooling/
+fs.segment.encryption=false
+s3.path-style-access=true
+s3.endpoint=%s
+s3.region=%s
+s3.aws-access-key=%s
+s3.aws-secret-key=%s
+`, s3.Bucket, s3.Endpoint, s3.Region, s3.AccessKey, s3.SecretKey)},
+	}
 }
 
 func (t *lineitemTrino) load(ctx context.Context, lastOrder int) (err error) {
