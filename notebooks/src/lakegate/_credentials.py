@@ -29,6 +29,7 @@ class ServicePrincipal:
     """A Microsoft Entra ID application, whose access tokens are fetched and renewed as needed.
 
     ``scope`` names the gateway's app registration, such as ``api://lakegate/.default``.
+    For any other provider, see ``oidc``.
     """
 
     tenant_id: str
@@ -39,7 +40,13 @@ class ServicePrincipal:
 
     def __post_init__(self) -> None:
         if not self.authority.startswith("https://") and not is_loopback(self.authority):
-            raise ValueError("authority must begin with https://, since the client secret is sent to it")
+            name = "authority" if self.tenant_id else "token_url"
+            raise ValueError(f"{name} must begin with https://, since the client secret is sent to it")
+
+    @classmethod
+    def oidc(cls, token_url: str, client_id: str, client_secret: str, scope: str = "") -> ServicePrincipal:
+        """A client of another OpenID Connect provider, such as Keycloak, with that provider's token endpoint."""
+        return cls("", client_id, client_secret, scope, token_url)
 
 
 Token = str | ServicePrincipal | Callable[[], str]
@@ -131,22 +138,26 @@ class Bearer:
 
 def _sign_in(principal: ServicePrincipal, network: Network) -> tuple[str, float]:
     """Run OAuth 2.0's client credentials grant, and return the token with its lifetime in seconds."""
-    url = f"{principal.authority.rstrip('/')}/{quote(principal.tenant_id, safe='')}/oauth2/v2.0/token"
+    provider, url = "the identity provider", principal.authority
+    if principal.tenant_id:
+        provider = "Microsoft Entra ID"
+        url = f"{url.rstrip('/')}/{quote(principal.tenant_id, safe='')}/oauth2/v2.0/token"
     form = {
         "grant_type": "client_credentials",
         "client_id": principal.client_id,
         "client_secret": principal.client_secret,
-        "scope": principal.scope,
     }
+    if principal.scope:
+        form["scope"] = principal.scope
     with network.pool(url) as pool:
         reply = pool.request("POST", url, fields=form, encode_multipart=False, timeout=_ENTRA_TIMEOUT, redirect=False)
     if reply.status == 429 or reply.status >= 500:
-        raise TransientError(f"Microsoft Entra ID answered {reply.status}")
+        raise TransientError(f"{provider} answered {reply.status}")
     try:
         grant = json.loads(reply.data)
     except ValueError:
         grant = {}
     if "access_token" not in grant:
         reason = str(grant.get("error_description", f"HTTP {reply.status}")).partition("\r")[0]
-        raise AccessError(f"Microsoft Entra ID refused the application {principal.client_id}: {reason}")
+        raise AccessError(f"{provider} refused the application {principal.client_id}: {reason}")
     return grant["access_token"], float(grant.get("expires_in", 0))
