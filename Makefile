@@ -8,10 +8,10 @@ GO_TEST := GOGC=400 go test -exec 'env -u GOGC' -vet=off -count=1 -timeout=30m
 # The tag keeps Pebble on the zstd that the released binary has. With cgo it would compile a C library instead.
 RACE := -race -tags pebblegozstd
 
-.PHONY: help build demo test-quick test test-go test-python test-system race fuzz lint lint-go lint-python lint-shell bench soak release stack prepare servers need-go need-conda need-system
+.PHONY: help build demo test-quick test test-go test-python test-system test-versions race fuzz lint lint-go lint-python lint-shell bench soak release stack prepare servers need-go need-conda need-system
 
 help: ## list these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: need-go ## build ./lakegate, one static binary
 	go build -o lakegate ./cmd/lakegate
@@ -41,6 +41,9 @@ test-system: need-system prepare ## run the tests that need Chromium, promtool, 
 	tests=$$(sed -nE 's/^func (Test[A-Za-z0-9_]+)\(t .*/\1/p' $$files | paste -sd '|' -) && \
 	packages=$$(for file in $$files; do dirname "$$file"; done | sort -u) && \
 	LAKEGATE_BIN="$(BIN)" $(STACK) run -- env $(GO_TEST) -tags integration,system -run "^($$tests)\$$" $$packages
+
+test-versions: prepare ## run the long form of the tests on Spark 3.5 and 4.0, Trino 434 and Keycloak
+	@LAKEGATE_TEST_VERSIONS=all $(STACK) run -- $(MAKE) --no-print-directory test-go PACKAGES=./internal/dev/versions
 
 # The CLI's tests start many processes, and each would sleep for a second before it exits.
 race: need-go ## run the quick tests under the race detector, which needs a C compiler; PACKAGES=./bridge/... picks

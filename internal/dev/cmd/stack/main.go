@@ -23,7 +23,7 @@ const usage = `usage: stack COMMAND
   run -- CMD...     run CMD with those variables, on a stack of its own unless $LAKEGATE_STACK is set
   install [TOOL...] install the servers, and those tools, without starting anything
   install --demo    install only what the demo uses
-  bin TOOL          install dbt, java, lint or python, and print the folder of its programs
+  bin TOOL          install a tool, such as java, lint, python or spark-4.0, and print the folder of its programs
   jar G:A:V[:C]     fetch a jar from Maven and print its path
 
 Everything is installed in $LAKEGATE_CACHE, by default lakegate in the user's cache folder.`
