@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -42,8 +41,9 @@ func ReadAs(ctx context.Context, content *io.SectionReader, schema *arrow.Schema
 	if err != nil {
 		return Footer{}, err
 	}
+	julian := parquettime.JulianIn(opened.MetaData())
 	return footerOf(opened), readBatches(ctx, reader, nil, func(batch arrow.RecordBatch) error {
-		batch, err := byName(ctx, batch, schema)
+		batch, err := byName(ctx, batch, schema, julian)
 		if err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ func ReadLongs(ctx context.Context, content *io.SectionReader, name string, visi
 	})
 }
 
-func byName(ctx context.Context, batch arrow.RecordBatch, schema *arrow.Schema) (_ arrow.RecordBatch, err error) {
+func byName(ctx context.Context, batch arrow.RecordBatch, schema *arrow.Schema, julian parquettime.Julian) (_ arrow.RecordBatch, err error) {
 	fields, columns := schema.Fields(), make([]arrow.Array, schema.NumFields())
 	for i, field := range fields {
 		at := batch.Schema().FieldIndices(field.Name)
@@ -83,7 +83,7 @@ func byName(ctx context.Context, batch arrow.RecordBatch, schema *arrow.Schema) 
 			columns[i] = array.MakeArrayOfNull(memory.DefaultAllocator, field.Type, int(batch.NumRows()))
 			continue
 		}
-		columns[i] = array.MakeFromData(decodeInt96(batch.Column(at[0]).Data(), field.Type))
+		columns[i] = array.MakeFromData(decodeTimes(batch.Column(at[0]).Data(), field.Type, julian))
 		if arrow.IsNested(field.Type.ID()) {
 			fields[i].Type = columns[i].DataType()
 		} else if columns[i], err = compute.CastToType(ctx, columns[i], field.Type); err != nil {
@@ -91,31 +91,4 @@ func byName(ctx context.Context, batch arrow.RecordBatch, schema *arrow.Schema) 
 		}
 	}
 	return array.NewRecordBatch(arrow.NewSchema(fields, nil), columns, batch.NumRows()), nil
-}
-
-// decodeInt96 turns Spark's timestamps, which parquettime.Open shows as fixed binary, into those of a type, at any depth.
-func decodeInt96(data arrow.ArrayData, to arrow.DataType) arrow.ArrayData {
-	if timestamp, ok := to.(*arrow.TimestampType); ok && arrow.TypeEqual(data.DataType(), &arrow.FixedSizeBinaryType{ByteWidth: parquettime.Int96Bytes}) {
-		values, builder := array.NewFixedSizeBinaryData(data), array.NewTimestampBuilder(memory.DefaultAllocator, timestamp)
-		for i := range values.Len() {
-			if values.IsNull(i) {
-				builder.AppendNull()
-			} else {
-				builder.Append(parquettime.Int96Micros(values.Value(i)))
-			}
-		}
-		return builder.NewArray().Data()
-	}
-	nested, ok := to.(arrow.NestedType)
-	if !ok || data.DataType().ID() != to.ID() || len(data.Children()) != nested.NumFields() {
-		return data
-	}
-	children := slices.Clone(data.Children())
-	for i, field := range nested.Fields() {
-		children[i] = decodeInt96(children[i], field.Type)
-	}
-	if slices.Equal(children, data.Children()) {
-		return data
-	}
-	return array.NewData(to, data.Len(), data.Buffers(), children, data.NullN(), data.Offset())
 }

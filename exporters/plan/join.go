@@ -14,9 +14,12 @@ import (
 	"lakegate/internal/iceberg/smallfiles"
 )
 
-// joinTag marks a small file that can be joined. It has the Plan.Schema in which the file was written, a slash, and the number
+// joinTag marks a small file that can be joined. It has a digest of the file's Plan.Schema, a slash, and the number
 // of sent files that it consists of.
 const joinTag = "lakegate.join"
+
+// A file with under joinColumnBytes for each column is mostly footer, which every join fetches and sends. Its rows cost less.
+const joinColumnBytes = 400
 
 // A Join makes one file of several small ones inside the store, so that their rows aren't sent again. Dead rows come along.
 type Join struct {
@@ -37,6 +40,8 @@ func joinTagOf(add *delta.Add) (schema string, pieces int) {
 	return schema, pieces
 }
 
+func (p *Plan) schemaDigest() string { return delta.Digest([]byte(p.Schema.String()))[:8] }
+
 // joins is false where a larger file would cost more: without vectors it is sent again for one deleted row, and in a sorted
 // table it spans a wider range.
 func (p *Plan) joins() bool { return p.JoinFiles > 0 && p.Vectors && p.Order == "" }
@@ -44,15 +49,19 @@ func (p *Plan) joins() bool { return p.JoinFiles > 0 && p.Vectors && p.Order == 
 // Join returns the join that is due once the plan is committed, or nil. It takes the smallest files, and a larger one only if
 // that would at most double the result.
 func (p *Plan) Join() (*Join, error) {
+	if !p.joins() {
+		return nil, nil
+	}
 	var files []*KeptFile
 	var all int
+	digest, least := p.schemaDigest(), int64(joinColumnBytes*p.Schema.NumFields())
 	for _, file := range p.kept {
 		schema, pieces := joinTagOf(file.Add)
-		if schema == p.Schema && !file.foreign && !file.Outdated && file.Add.Size < p.SmallFile {
+		if schema == digest && !file.foreign && !file.Outdated && least <= file.Add.Size && file.Add.Size < p.SmallFile {
 			files, all = append(files, file), all+pieces
 		}
 	}
-	if !p.joins() || len(files) < p.JoinFiles || all > p.JoinPieces {
+	if len(files) < p.JoinFiles || all > p.JoinPieces {
 		return nil, nil
 	}
 	size := func(file *KeptFile) int64 { return file.Add.Size }
@@ -78,7 +87,7 @@ func (p *Plan) newJoin(files []*KeptFile) (*Join, error) {
 		return nil, nil
 	}
 	text, err := json.Marshal(segments)
-	join.Tags[SegmentsTag], join.Tags[joinTag] = string(text), fmt.Sprint(p.Schema, "/", all)
+	join.Tags[SegmentsTag], join.Tags[joinTag] = string(text), fmt.Sprint(p.schemaDigest(), "/", all)
 	return join, err
 }
 

@@ -18,8 +18,7 @@ func (l Limits) RangeSize(tableBytes int64) int64 {
 // next, since the source's compaction deletes small files first.
 func (p *Plan) pack(parts []*Part) {
 	var large, merged []NewFile
-	var small []*Source
-	var pooled []*Part
+	var small, pooled []*Part
 	// Most of a sorted table is sent in the source's own files. A lesser part is sorted anew, or each export would add as many
 	// overlapping runs as the source has.
 	bulk := 2*newPool(0, parts).bytes >= p.tableBytes
@@ -30,14 +29,22 @@ func (p *Plan) pack(parts []*Part) {
 		case !whole || p.sorts() && (!bulk || !p.standsAlone(part.Source)):
 			pooled = append(pooled, part)
 		case !p.standsAlone(part.Source):
-			small = append(small, part.Source)
+			small = append(small, part)
 		case tooDead && p.Moves != nil:
 			pooled = append(pooled, part)
 		default:
 			large = append(large, NewFile{Sources: []*Source{part.Source}, Whole: p.Vectors && !tooDead || part.Deleted.IsEmpty()})
 		}
 	}
-	for _, group := range smallfiles.Group(small, (*Source).liveBytes, smallfiles.Policy{TargetSize: p.MergedBytes, MaxFiles: p.MergedSources}) {
+	// A small export makes one file, since each costs the log something at every later one.
+	if len(pooled) > 0 && newPool(0, small).bytes < p.SmallFile {
+		small, pooled = nil, append(pooled, small...)
+	}
+	var sources []*Source
+	for _, part := range small {
+		sources = append(sources, part.Source)
+	}
+	for _, group := range smallfiles.Group(sources, (*Source).liveBytes, smallfiles.Policy{TargetSize: p.MergedBytes, MaxFiles: p.MergedSources}) {
 		merged = append(merged, NewFile{Sources: group})
 	}
 	for number, group := range smallfiles.Group(pooled, (*Part).bytes, smallfiles.Policy{TargetSize: p.RunBytes}) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"lakegate/exporters/delta"
 	"lakegate/internal/iceberg/snapshot"
 )
@@ -27,9 +29,11 @@ type Limits struct {
 	RangeBytes, RangeRows, RunBytes int64
 }
 
+const joinPieces = 128
+
 // DefaultLimits are those of every export.
 var DefaultLimits = Limits{
-	SmallFile: 8 << 20, MergedBytes: 64 << 20, MergedSources: 2000, MaxSmallFiles: 16, JoinFiles: 8, JoinPieces: 128,
+	SmallFile: 8 << 20, MergedBytes: 64 << 20, MergedSources: 2000, MaxSmallFiles: 16, JoinFiles: 8, JoinPieces: joinPieces,
 	RangeBytes: 32 << 10, RangeRows: 256, RunBytes: 1 << 30,
 }
 
@@ -47,8 +51,8 @@ type Plan struct {
 	InOrder func(*snapshot.File) bool
 	// Dropped is how many columns the copy has dropped so far.
 	Dropped int
-	// Schema is a digest of the columns of a new file.
-	Schema string
+	// Schema is that of a new file.
+	Schema *arrow.Schema
 
 	Send []NewFile
 	// UpdateVectors holds the files that stay, and get another deletion vector.

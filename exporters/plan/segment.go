@@ -41,7 +41,7 @@ func (p *Plan) Tags(file NewFile, version int64) (delta.Properties, error) {
 	tags[SegmentsTag] = string(segments)
 	switch {
 	case p.joins() && !file.Whole:
-		tags[joinTag] = p.Schema + "/1"
+		tags[joinTag] = p.schemaDigest() + "/1"
 	case p.Order == "":
 	case file.Pool != nil:
 		tags[orderTag], tags[runTag] = p.Order, fmt.Sprint(version, "-", file.Pool.number)

@@ -71,7 +71,7 @@ func (e *Exporter) begin(ctx context.Context, source Source, table string, fullC
 		if p.layout, err = layout.New(p.view.Schema, p.target.Metadata, true); err != nil {
 			return nil, err
 		}
-		p.plan.Dropped, p.plan.Schema = len(p.layout.Retired()), p.schemaDigest()
+		p.plan.Dropped, p.plan.Schema = len(p.layout.Retired()), p.layout.Files
 	}
 	if planned := p.plan.Rows(); planned != p.Rows {
 		return nil, fmt.Errorf("the copy would show %d rows in place of %d; nothing was changed. Run lakegate export once with --resend", planned, p.Rows)

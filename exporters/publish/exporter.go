@@ -93,7 +93,7 @@ func New(config Config) (*Exporter, error) {
 // Location is the destination, without any secret that its URL held.
 func (e *Exporter) Location() string { return e.destination.url("") }
 
-// Export brings a table's copy up to the table's current snapshot, in one commit or none.
+// Export brings a table's copy up to the table's current snapshot, in one commit or none. One that changes no row may follow.
 // For the members of a group, see ExportGroup.
 func (e *Exporter) Export(ctx context.Context, source Source, table string) (Result, error) {
 	return inAnySpelling(table, func(table string) (Result, error) { return e.export(ctx, source, table, true) })

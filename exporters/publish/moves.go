@@ -62,7 +62,7 @@ func (p *publication) makePlan(ctx context.Context, source Source, limits plan.L
 	p.order = sortorder.Of(p.view.State.Metadata, p.view.Schema)
 	p.plan = plan.Plan{
 		Limits: limits, Vectors: p.deletes() == DeletesVectors, Order: datafile.OrderDigest(p.order), InOrder: p.inOrder,
-		Dropped: len(p.layout.Retired()), Schema: p.schemaDigest(),
+		Dropped: len(p.layout.Retired()), Schema: p.layout.Files,
 	}
 	if p.followsRows() {
 		p.index = rowIndex(source.DataDir, p.Location)
@@ -79,11 +79,6 @@ func (p *publication) makePlan(ctx context.Context, source Source, limits plan.L
 		}
 	}
 	return p.plan.Compare(ctx, p.target.Files, sources, unusable)
-}
-
-// schemaDigest is short, since the tags of every small file have it.
-func (p *publication) schemaDigest() string {
-	return delta.Digest([]byte(p.layout.Files.String()))[:8]
 }
 
 // indexIsFleeting reports whether the last export had no index either, as in a container without a volume. To make it anew each

@@ -64,7 +64,6 @@ func asFixed[T ~int64](physical *T) bool {
 
 // Int96Micros decodes the nanoseconds within a day, and then its Julian day number.
 func Int96Micros(value []byte) arrow.Timestamp {
-	const unixEpochDay, microsPerDay = 2440588, 86400_000000
 	nanos, day := int64(binary.LittleEndian.Uint64(value)), int64(int32(binary.LittleEndian.Uint32(value[8:])))
 	return arrow.Timestamp((day-unixEpochDay)*microsPerDay + nanos/1000)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"time"
 
@@ -79,14 +78,7 @@ func (b *layoutBench) live(ctx context.Context) (err error) {
 	}
 	writer.Sorting = silver.Sorting{By: []string{layoutColumn}}
 	rows := b.Scale(layoutRows)
-	slog.Info("filling silver", "rows", rows)
-	const batchRows = 20_000
-	for left := rows; left > 0; left -= batchRows {
-		if err := chain.Bronze.Write(ctx, b.scatter(chain.Inserts(min(left, batchRows))), &change.Counts{}); err != nil {
-			return err
-		}
-	}
-	if err := chain.Bronze.Commit(ctx); err != nil {
+	if err := loadAltered(ctx, chain, rows, b.scatter); err != nil {
 		return err
 	}
 	var sent [layoutDays + 1]float64

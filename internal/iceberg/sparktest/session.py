@@ -41,6 +41,10 @@ def start(jars: str, java_options: str) -> SparkSession:
         "spark.ui.showConsoleProgress": False,
     }
     settings |= {f"spark.sql.catalog.lake.{key}": value for key, value in catalog.items()}
+    if "delta-spark" in jars:
+        settings["spark.sql.extensions"] += ",io.delta.sql.DeltaSparkSessionExtension"
+        settings["spark.sql.catalog.spark_catalog"] = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
+        settings["spark.databricks.delta.snapshotPartitions"] = 1
     return SparkSession.builder.config(map=settings).getOrCreate()
 
 

@@ -25,6 +25,8 @@ var jars = []string{
 	"org.postgresql:postgresql:42.7.13",
 }
 
+var deltaJars = []string{"io.delta:delta-spark_4.1_2.13:4.4.1", "io.delta:delta-storage:4.4.1", "io.delta:delta-kernel-api:4.4.1"}
+
 // Session is one Spark, whose default catalog is the lake. It takes one request at a time, and ends at the first that fails.
 type Session struct {
 	*stack.Process
@@ -35,6 +37,15 @@ type Session struct {
 // Start returns at once, and the first request waits until Spark is up. That takes some 15 seconds of CPU, and more
 // with optimized, which turns on Java's optimising compiler. The caller kills the session.
 func Start(ctx context.Context, d *stack.Description, dir string, optimized bool) (*Session, error) {
+	return start(ctx, d, dir, optimized, jars)
+}
+
+// StartWithDelta starts an optimized Spark that knows Delta tables too, as spark_catalog.delta.`FOLDER`.
+func StartWithDelta(ctx context.Context, d *stack.Description, dir string) (*Session, error) {
+	return start(ctx, d, dir, true, slices.Concat(jars, deltaJars))
+}
+
+func start(ctx context.Context, d *stack.Description, dir string, optimized bool, jars []string) (*Session, error) {
 	paths := make([]string, len(jars))
 	for i, coordinate := range jars {
 		var err error
