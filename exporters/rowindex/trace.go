@@ -41,26 +41,23 @@ type tracedFile struct {
 
 // origins returns, for each file that other writers have added, the files whose rows it may have. It leaves out a file unless
 // the hashes of all those are known, and free of dropped columns.
-func (f *Finder) origins() map[string][]*delta.Remove {
-	origins := map[string][]*delta.Remove{}
+func (f *Finder) origins() map[string]map[*delta.Remove]bool {
+	origins := map[string]map[*delta.Remove]bool{}
 	for _, commit := range f.Rewrites {
-		var replaced []*delta.Remove
-		known := true
+		replaced, known := map[*delta.Remove]bool{}, true
 		for _, action := range commit {
 			if action.Remove == nil {
 				continue
 			}
 			if header, found := f.records.Find(hashesID(action.Remove.Path)); found && !f.outdated(header) {
-				replaced = append(replaced, action.Remove)
+				replaced[action.Remove] = true
 			} else {
-				earlier := origins[action.Remove.Path]
-				replaced, known = append(replaced, earlier...), known && earlier != nil
+				maps.Copy(replaced, origins[action.Remove.Path])
+				known = known && origins[action.Remove.Path] != nil
 			}
 		}
-		slices.SortFunc(replaced, compareRemoves)
-		replaced = slices.Compact(replaced)
 		for _, action := range commit {
-			if known && action.Add != nil && origins[action.Add.Path] == nil {
+			if known && len(replaced) > 0 && action.Add != nil && origins[action.Add.Path] == nil {
 				origins[action.Add.Path] = replaced
 			}
 		}
@@ -81,9 +78,7 @@ func (f *Finder) trace(ctx context.Context) error {
 		}
 		t.files = append(t.files, &tracedFile{target: file, firstBlock: blocks})
 		rows, blocks = rows+file.Rows, blocks+int(1+file.Rows/f.limits.blockRows)
-		for _, remove := range origins[file.Add.Path] {
-			replaced[remove] = true
-		}
+		maps.Copy(replaced, origins[file.Add.Path])
 	}
 	if len(t.files) == 0 {
 		return nil
