@@ -49,6 +49,8 @@ Without TLS it listens on loopback only. For several recipients, put shares in t
 	flags.TextVar(&f.Share.CacheBytes, "cache-bytes", f.Share.CacheBytes, "the `SIZE` that rewritten files may take on disk")
 	flags.StringVar(&f.Share.Cut, "cut", "", "serve the cut of this `NAME`, and not the latest")
 	flags.DurationVar(&f.Share.Hold, "hold", share.DefaultHold, "how long a reader may be silent and stay on its cut, as a `DURATION`")
+	flags.BoolVar(&f.Share.ChangeFeed, "change-feed", false, "serve the changed rows and earlier versions too, deleted rows included")
+	flags.DurationVar(&f.Share.History, "history", 0, "how long the change feed is kept, as a `DURATION` (default 168h)")
 	flags.BoolVar(&f.Share.InPlace, "in-place", false, "serve other engines' clean files from the lake too: promise that they stay for retention.grace")
 	cobra.CheckErr(cmd.MarkFlagRequired("profile"))
 	return cmd

@@ -80,6 +80,16 @@ func TestCheckpointsAreReadBothWays(t *testing.T) {
 	}
 }
 
+func TestDeltaRsReadsACheckpointWithWritersFeatures(t *testing.T) {
+	f := newFixture(t, nil)
+	f.turnOn(delta.Properties{"delta.enableInCommitTimestamps": "true"}, "inCommitTimestamp", "rowTracking", "clustering", "domainMetadata")
+	f.mark(map[string]*roaring64.Bitmap{f.append(0, 3).Path: roaring64.BitmapOf(1)})
+	f.reopen()
+	f.append(5, 6)
+	f.remove("_delta_log/00000000000000000000.json", "_delta_log/00000000000000000001.json")
+	require.Equal(t, []string{"0", "2", "5"}, f.ids())
+}
+
 func TestSecondWriterOfAVersionIsRefused(t *testing.T) {
 	f := newFixture(t, nil)
 	stale, late := f.load(), f.upload(5, 6)

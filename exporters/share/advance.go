@@ -56,12 +56,12 @@ func (t *table) step(ctx context.Context, from *source) error {
 
 // finish records the outcome of an advance.
 func (t *table) finish(ctx context.Context, err error) error {
-	if errors.Is(err, diskspace.ErrFull) {
-		t.retained = nil
+	if errors.Is(err, diskspace.ErrFull) || errors.Is(err, errCacheFull) {
+		t.retained = nil // or half a version would crowd out the share's other tables
+		t.evictTo(0)
 	}
 	if errors.Is(err, errCacheFull) {
-		t.retained = nil // or half a version would crowd out the share's other tables
-		err = fmt.Errorf("%w: share %s may keep %s. Raise cache_bytes or every, lower url_lifetime, or compact the table", errCacheFull, t.share.name, t.share.CacheBytes)
+		err = fmt.Errorf("%w: share %s may keep %s. Raise cache_bytes or every, lower url_lifetime or history, or compact the table", errCacheFull, t.share.name, t.share.CacheBytes)
 	}
 	t.evict()
 	switch {
@@ -110,15 +110,43 @@ func (t *table) advance(ctx context.Context, from *source) error {
 	next.Checked = checked
 	if next.same(t.newest()) {
 		t.confirm(checked)
-	} else if err := t.publish(next); err != nil {
+	} else if err := t.publishAlone(ctx, from, opened, part{t, view, next}); err != nil {
 		return err
 	}
 	t.view, t.retained = view, nil
 	return nil
 }
 
+func (t *table) publishAlone(ctx context.Context, from *source, opened *lake.Lake, p part) error {
+	if err := p.link(ctx, from, opened); err != nil {
+		return err
+	}
+	p.next.Number = nextNumber([]*table{t}, p)
+	return t.publish(p.next)
+}
+
+// nextNumber is the time of the tables' last commit, in milliseconds, unless one of them has had that number. So numbers rise
+// through a rollback, the loss of the cache, and a move to another replica. A change feed counts on from such a time.
+func nextNumber(tables []*table, parts ...part) int64 {
+	var highest int64
+	for _, t := range tables {
+		if newest := t.newest(); newest != nil {
+			highest = max(highest, newest.Number)
+		}
+	}
+	if tables[0].share.ChangeFeed {
+		return numberFeeds(highest, parts...)
+	}
+	number := highest + 1
+	for _, p := range parts {
+		number = max(number, p.view.State.Metadata.LastUpdatedMillis())
+	}
+	return number
+}
+
 func (v *version) same(other *version) bool {
-	return other != nil && v.UUID == other.UUID && v.Snapshot == other.Snapshot && v.Schema == other.Schema && slices.Equal(v.Pieces, other.Pieces)
+	return other != nil && v.UUID == other.UUID && v.Snapshot == other.Snapshot && v.Schema == other.Schema &&
+		slices.Equal(v.Pieces, other.Pieces) && v.Feed.same(other.Feed)
 }
 
 func (t *table) confirm(checked time.Time) {
@@ -128,9 +156,6 @@ func (t *table) confirm(checked time.Time) {
 }
 
 // prepare checks a view, and makes the pieces that it lacks. Those that are done outlast a failure or a crash.
-//
-// A version's number is the time of the table's last commit, in milliseconds. So numbers rise through a rollback,
-// the loss of the cache, and a move to another replica.
 func (t *table) prepare(ctx context.Context, from *source, store lake.Store, view *snapshot.View) (*version, error) {
 	err := preflight.Check(ctx, view, func() (int64, error) {
 		if newest := t.newest(); newest != nil && newest.UUID == view.UUID {
@@ -169,7 +194,7 @@ func (t *table) prepare(ctx context.Context, from *source, store lake.Store, vie
 		t.retained = append(t.retained, id)
 	}
 	return &version{
-		Number: max(view.State.Metadata.LastUpdatedMillis(), 1), UUID: view.UUID, Snapshot: view.ID,
+		UUID: view.UUID, Snapshot: view.ID, Feed: t.newFeed(view),
 		Schema: metadata.SchemaString, Pieces: slices.Sorted(slices.Values(t.retained)), EarlierNames: served,
 	}, nil
 }
@@ -192,14 +217,14 @@ func (b builder) reusable() (pieces []*piece) {
 }
 
 func (t *table) publish(next *version) error {
-	if newest := t.newest(); newest != nil {
-		next.Number = max(next.Number, newest.Number+1)
-	}
 	if err := replaceJSON(t.versionPath(next), next); err != nil {
 		return err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if current := t.current(); current != nil && next.Feed != nil {
+		t.storeAgain(current) // with when it was last checked, from which its time in the history counts
+	}
 	t.versions = append(t.versions, next)
 	slog.Info("share: advanced", "table", t.String(), "version", next.Number, "snapshot", next.Snapshot,
 		"files", len(next.Pieces), "cache", Bytes(t.share.cache.used.Load()).String())

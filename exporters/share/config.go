@@ -34,6 +34,10 @@ type Share struct {
 	Cut string `yaml:"cut"`
 	// Hold is how long a token may be silent, and still be kept on the cut that it is reading.
 	Hold time.Duration `yaml:"hold"`
+	// ChangeFeed serves each version's changed rows, and earlier versions. Recipients then see rows that have since been deleted.
+	ChangeFeed bool `yaml:"change_feed"`
+	// History is how long a change feed keeps a version's changes.
+	History time.Duration `yaml:"history"`
 }
 
 // The defaults of a share.
@@ -42,6 +46,7 @@ const (
 	defaultURLLifetime = time.Hour
 	DefaultCacheBytes  = 50 << 30
 	DefaultHold        = time.Minute
+	defaultHistory     = 7 * 24 * time.Hour
 )
 
 func (s Share) orDefaults(grace time.Duration) Share {
@@ -49,6 +54,7 @@ func (s Share) orDefaults(grace time.Duration) Share {
 	s.URLLifetime = cmp.Or(s.URLLifetime, min(defaultURLLifetime, grace/2))
 	s.CacheBytes = cmp.Or(s.CacheBytes, DefaultCacheBytes)
 	s.Hold = cmp.Or(s.Hold, DefaultHold)
+	s.History = cmp.Or(s.History, defaultHistory)
 	return s
 }
 
@@ -98,7 +104,13 @@ func (c Config) Validate(retention lake.Retention) error {
 }
 
 func (s Share) problems(grace time.Duration) (problems []error) {
+	if s.History != 0 && !s.ChangeFeed {
+		problems = append(problems, errors.New("history is how long a change feed is kept: turn on change_feed too"))
+	}
 	s = s.orDefaults(grace)
+	if s.ChangeFeed && s.History < s.Every {
+		problems = append(problems, fmt.Errorf("history is %s; it must be at least every (%s)", s.History, s.Every))
+	}
 	if len(s.Tables) == 0 || slices.Contains(s.Tables, "") {
 		problems = append(problems, errors.New("tables must name at least one table, as orders_tab or namespace.table"))
 	}

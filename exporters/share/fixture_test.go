@@ -75,7 +75,7 @@ func (w *fixture) options() Options {
 		return Recipient{}, Errorf(http.StatusUnauthorized, "unknown token")
 	}
 	return Options{
-		Shares: w.shares, Dir: w.dir,
+		Shares: w.shares, Dir: w.dir, Key: keyedByID,
 		Resolve: func(table string) (lake.Name, error) {
 			if !strings.Contains(table, ".") {
 				table = "test." + table

@@ -128,7 +128,7 @@ func (g *group) advance(ctx context.Context, from *source) (absent map[*table]er
 		}
 		parts = append(parts, p)
 	}
-	err = g.publish(c, parts, checked)
+	err = g.publish(ctx, from, opened, c, parts, checked)
 	if err == nil && c.Behind != "" {
 		err = fmt.Errorf("%w, since %s", errBehind, c.Behind)
 	}
@@ -152,7 +152,7 @@ func (g *group) absent(ctx context.Context, opened *lake.Lake, c *cut.Cut) map[*
 	return absent
 }
 
-// A part is a table's version of a cut, before it has a number.
+// A part is a table's next version, before it has a number.
 type part struct {
 	table *table
 	view  *snapshot.View
@@ -166,7 +166,9 @@ func (t *table) prepareAt(ctx context.Context, from *source, store lake.Store, c
 	}
 	if now := t.current(); now != nil && t.view != nil && now.UUID == view.UUID && now.Snapshot == view.ID {
 		if _, intact := t.intact(now); intact {
-			return part{t, view, &version{UUID: now.UUID, Snapshot: now.Snapshot, Schema: now.Schema, Pieces: now.Pieces, EarlierNames: t.servedNames()}}, nil
+			return part{t, view, &version{
+				UUID: now.UUID, Snapshot: now.Snapshot, Schema: now.Schema, Pieces: now.Pieces, EarlierNames: t.servedNames(), Feed: t.newFeed(view),
+			}}, nil
 		}
 	}
 	next, err := t.prepare(ctx, from, store, view)
@@ -174,14 +176,19 @@ func (t *table) prepareAt(ctx context.Context, from *source, store lake.Store, c
 }
 
 // publish stores a version of each table, and then serves them all. A crash before the last is stored leaves the cut before it served.
-func (g *group) publish(c *cut.Cut, parts []part, checked time.Time) error {
+func (g *group) publish(ctx context.Context, from *source, opened *lake.Lake, c *cut.Cut, parts []part, checked time.Time) error {
 	info := &cutInfo{Name: c.Name, Named: g.share.Cut != "", Time: c.Time, Complete: c.Complete(), Tables: len(parts)}
 	changed := slices.ContainsFunc(parts, func(p part) bool {
 		now := p.table.current()
 		return !p.next.same(now) || now.Cut.Complete != info.Complete || now.Cut.Tables != info.Tables
 	})
 	if changed || len(parts) == 0 {
-		number := g.nextNumber(parts)
+		for _, p := range parts {
+			if err := p.link(ctx, from, opened); err != nil {
+				return fmt.Errorf("%s: %w", p.table.source, err)
+			}
+		}
+		number := nextNumber(g.tables, parts...)
 		for _, p := range parts {
 			p.next.Number, p.next.Cut, p.next.Checked = number, info, checked
 			if err := p.table.publish(p.next); err != nil {
@@ -197,17 +204,4 @@ func (g *group) publish(c *cut.Cut, parts []part, checked time.Time) error {
 		p.table.view, p.table.retained = p.view, nil
 	}
 	return nil
-}
-
-// nextNumber is the time of the tables' last commit, unless one of them has had that number.
-func (g *group) nextNumber(parts []part) (number int64) {
-	for _, p := range parts {
-		number = max(number, p.view.State.Metadata.LastUpdatedMillis())
-	}
-	for _, t := range g.tables {
-		if newest := t.newest(); newest != nil {
-			number = max(number, newest.Number+1)
-		}
-	}
-	return number
 }

@@ -40,8 +40,6 @@ func (t *table) list(number int64) (listing, error) {
 
 func (t *table) listLocked(number int64) (listing, error) {
 	l := listing{version: t.current(), expires: time.Now().Add(t.share.URLLifetime)}
-	// A source file may go when the grace has passed since the table last had it, and no URL may outlive its file.
-	stale := func(v *version) bool { return l.expires.After(v.Checked.Add(t.share.grace)) }
 	if errors.Is(t.problem, errCutGone) {
 		return l, Errorf(http.StatusNotFound, "the cut %s, which %s shows, has expired or doesn't exist: tell the provider", t.share.Cut, t)
 	}
@@ -50,14 +48,14 @@ func (t *table) listLocked(number int64) (listing, error) {
 	}
 	if number != 0 {
 		l.version = t.numbered(number)
-		if l.version == nil || stale(l.version) {
+		if l.version == nil || l.trimmed() || t.stale(l.version, l.expires) {
 			return l, Errorf(http.StatusBadRequest, "version %d of %s is no longer served: start the read again", number, t)
 		}
 	}
 	if l.version == nil && t.problem == nil {
 		return l, Errorf(http.StatusServiceUnavailable, "%s is being prepared: try again", t)
 	}
-	intact := l.version != nil && !stale(l.version)
+	intact := l.version != nil && !t.stale(l.version, l.expires)
 	if intact {
 		l.pieces, intact = t.intact(l.version)
 	}
@@ -71,6 +69,11 @@ func (t *table) listLocked(number int64) (listing, error) {
 		return l, Errorf(http.StatusServiceUnavailable, "%s can't be served at present: the provider's log has the cause", t)
 	}
 	return l, nil
+}
+
+// stale reports whether a URL could outlive its file. A source file may go when the grace has passed since the table last had it.
+func (t *table) stale(v *version, expires time.Time) bool {
+	return expires.After(v.Checked.Add(t.share.grace))
 }
 
 // lease is list for a caller that is about to sign URLs. The lease is on disk before any of them is sent.

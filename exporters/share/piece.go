@@ -59,32 +59,46 @@ type builder struct {
 
 // build makes one piece of some sources, adds it to the table's, and returns its id.
 func (b builder) build(ctx context.Context, sources []datafile.Live) (string, error) {
-	select {
-	case b.slots <- struct{}{}:
-		defer func() { <-b.slots }()
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
-	d, err := b.table.share.cache.newDraft(b.table.dir)
+	release, err := acquire(ctx, b.slots)
 	if err != nil {
 		return "", err
 	}
-	defer d.discard()
+	defer release()
 	p := &piece{Layout: b.plain.Digest}
 	for _, s := range sources {
 		p.Sources, p.Rows = append(p.Sources, s.Digest), p.Rows+s.Rows
 	}
-	err = b.fill(ctx, p, sources, d)
-	if d.refused != nil {
-		return "", d.refused // which the Parquet writer doesn't always wrap
-	}
-	if err == nil {
-		err = p.seal(d.content(), b.table.retained)
-	}
-	if err == nil {
-		err = b.table.adopt(p, d)
-	}
+	err = b.table.makePiece(p, func(d *draft) error { return b.fill(ctx, p, sources, d) })
 	return p.ID, err
+}
+
+func acquire(ctx context.Context, slots chan struct{}) (release func(), _ error) {
+	select {
+	case slots <- struct{}{}:
+		return func() { <-slots }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// makePiece gives a piece the audited bytes that fill writes, and adds it to the table's.
+func (t *table) makePiece(p *piece, fill func(*draft) error) error {
+	d, err := t.share.cache.newDraft(t.dir)
+	if err != nil {
+		return err
+	}
+	defer d.discard()
+	err = fill(d)
+	if d.refused != nil {
+		return d.refused // which the Parquet writer doesn't always wrap
+	}
+	if err == nil {
+		err = p.seal(d.content(), t.retained)
+	}
+	if err == nil {
+		err = t.adopt(p, d)
+	}
+	return err
 }
 
 // fill puts audited bytes into the draft: a source file's own if they will do, or else new ones.

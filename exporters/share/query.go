@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"lakegate/exporters/delta"
@@ -35,21 +35,29 @@ type queryRequest struct {
 	RefreshToken        string `json:"refreshToken"`
 }
 
+func (q queryRequest) streams() bool { return q.StartingVersion != nil || q.EndingVersion != nil }
+
+var errMaxFiles error = Errorf(http.StatusBadRequest, "maxFiles must be 1 or more")
+
 func noHistory(t *table, what string) error {
-	return Errorf(http.StatusBadRequest, "%s is shared without history, so it has no %s: read its current version as a batch", t, what)
+	return Errorf(http.StatusBadRequest, "%s is shared without history, so it has no %s: read its current version as a batch, "+
+		"or ask the provider to turn on change_feed", t, what)
 }
 
-func (c *call) setVersion(l listing) {
-	c.w.Header().Set("Delta-Table-Version", strconv.FormatInt(l.Number, 10))
+func (c *call) setVersion(number int64) {
+	c.w.Header().Set("Delta-Table-Version", strconv.FormatInt(number, 10))
 }
 
-// list finds the version to describe. Only a table of a group can be asked for an earlier one.
+// list finds the version to describe. Only a table of a group, or one with a change feed, can be asked for an earlier one.
 func (c *call) list(asked int64) (listing, error) {
 	c.table.await(c.r.Context())
 	if g := c.table.group; g != nil {
 		return g.list(c.Recipient, c.table, asked)
 	}
-	return c.table.list(0)
+	if !c.share.ChangeFeed {
+		asked = 0
+	}
+	return c.table.list(asked)
 }
 
 // lease finds the version that a query reads.
@@ -57,6 +65,8 @@ func (c *call) lease(q queryRequest, from cursor) (listing, error) {
 	c.table.await(c.r.Context())
 	g := c.table.group
 	switch {
+	case g == nil && q.Version != nil && c.share.ChangeFeed:
+		return c.table.lease(*q.Version)
 	case g == nil:
 		return c.table.lease(from.version)
 	case q.Version == nil:
@@ -68,17 +78,30 @@ func (c *call) lease(q queryRequest, from cursor) (listing, error) {
 
 func getVersion(c *call) error {
 	if c.r.URL.Query().Has("startingTimestamp") {
-		return noHistory(c.table, "version by time")
+		return getVersionByTime(c)
 	}
 	l, err := c.list(0)
 	if err == nil {
-		c.setVersion(l)
+		c.setVersion(l.Number)
 	}
 	return err
 }
 
 func getMetadata(c *call) error {
 	parameters := c.r.URL.Query()
+	if c.share.ChangeFeed {
+		at, err := pointIn(parameters, "version", "timestamp")
+		if err != nil {
+			return err
+		}
+		number, err := c.travel(at)
+		if err != nil {
+			return err
+		}
+		if number != nil {
+			parameters = url.Values{"version": {strconv.FormatInt(*number, 10)}}
+		}
+	}
 	asked, _ := strconv.ParseInt(parameters.Get("version"), 10, 64) // what isn't a number is refused below
 	l, err := c.list(asked)
 	if err != nil {
@@ -107,39 +130,17 @@ func readQuery(c *call) (q queryRequest, err error) {
 		return q, Errorf(http.StatusBadRequest, "the request's body is larger than 1 MiB: send fewer hints")
 	case len(bytes.TrimSpace(body)) > 0 && json.Unmarshal(body, &q) != nil:
 		return q, Errorf(http.StatusBadRequest, "the request's body is not the JSON object of a query")
-	case q.StartingVersion != nil || q.EndingVersion != nil:
+	case q.MaxFiles != nil && *q.MaxFiles < 1:
+		return q, errMaxFiles
+	case q.streams() && (q.Version != nil || q.Timestamp != nil):
+		return q, Errorf(http.StatusBadRequest, "give only one of version, timestamp and startingVersion")
+	case c.share.ChangeFeed:
+	case q.streams():
 		return q, noHistory(c.table, "stream of changes")
 	case q.Timestamp != nil:
 		return q, noHistory(c.table, "time travel")
-	case q.MaxFiles != nil && *q.MaxFiles < 1:
-		return q, Errorf(http.StatusBadRequest, "maxFiles must be 1 or more")
 	}
 	return q, nil
-}
-
-// A cursor lets a read that has begun continue in its version: for the next page, or for new URLs. Outside a group it is the only
-// way to a version that isn't the newest. It is valid for one recipient.
-type cursor struct {
-	version int64
-	skip    int
-}
-
-func (s *Server) encodeCursor(c *call, at cursor) string {
-	position := fmt.Sprintf("%d-%d", at.version, at.skip)
-	return position + "." + s.folder.sign(c.Recipient, "bookmark", c.table.id, position)
-}
-
-func (s *Server) decodeCursor(c *call, q queryRequest) (at cursor, err error) {
-	token := cmp.Or(q.PageToken, q.RefreshToken)
-	if token == "" {
-		return at, nil
-	}
-	position, signature, _ := strings.Cut(token, ".")
-	if !s.folder.signed(signature, c.Recipient, "bookmark", c.table.id, position) {
-		return at, Errorf(http.StatusBadRequest, "the pageToken or refreshToken is not of this table and token: start the read again")
-	}
-	_, err = fmt.Sscanf(position, "%d-%d", &at.version, &at.skip)
-	return at, err
 }
 
 // prune leaves out the pieces of which no row can match the hints, or that a limit doesn't need.
@@ -173,9 +174,17 @@ func (s *Server) query(c *call) error {
 	if err != nil {
 		return err
 	}
+	if q.streams() {
+		return s.sendChanges(c, point{number: q.StartingVersion}, point{number: q.EndingVersion}, q, true)
+	}
 	from, err := s.decodeCursor(c, q)
 	if err != nil {
 		return err
+	}
+	if c.share.ChangeFeed {
+		if q.Version, err = c.versionOf(q, from); err != nil {
+			return err
+		}
 	}
 	l, err := c.lease(q, from)
 	if err != nil {
@@ -193,17 +202,13 @@ func (s *Server) query(c *call) error {
 	if q.IncludeRefreshToken {
 		out.expires = expiryToRenewBy(l.expires, c.table.share.URLLifetime)
 	}
-	pieces, end := prune(l.pieces, out.fields, q), item{"minUrlExpirationTimestamp": out.expires.UnixMilli()}
-	pieces = pieces[min(from.skip, len(pieces)):]
-	if q.MaxFiles != nil && len(pieces) > *q.MaxFiles {
-		pieces, end["nextPageToken"] = pieces[:*q.MaxFiles], s.encodeCursor(c, cursor{l.Number, from.skip + *q.MaxFiles})
-	}
+	pieces, end := pageOf(s, out, prune(l.pieces, out.fields, q), q, from)
 	if q.IncludeRefreshToken {
 		end["refreshToken"] = s.encodeCursor(c, cursor{version: l.Number})
 	}
 	out.begin()
 	for _, p := range pieces {
-		out.file(p, s.fileURL(c, p, l.expires))
+		out.file(snapshotFile, p, l.version, s.fileURL(c, p, l.expires))
 		c.Rows += p.Rows
 	}
 	// The Python client fails on a line that it hasn't asked for.

@@ -35,6 +35,8 @@ func capabilities(r *http.Request) map[string][]string {
 type reply struct {
 	*call
 	listing listing
+	// number is the version that the reply is of, or at which its changes start.
+	number int64
 	// expires is when the client is told that its URLs end.
 	expires time.Time
 	// fields are the table's columns in their true types, and metadata has them as this client gets them.
@@ -62,7 +64,7 @@ func newReply(c *call, l listing, pinned bool) (*reply, error) {
 		return nil, Errorf(http.StatusBadRequest, "fileidhash must be parquet or delta")
 	}
 	r := &reply{
-		call: c, listing: l, expires: l.expires, pinned: pinned, mustEnd: slices.Contains(offered["includeendstreamaction"], "true"), protocol: delta.Protocol{}.With(),
+		call: c, listing: l, number: l.Number, expires: l.expires, pinned: pinned, mustEnd: slices.Contains(offered["includeendstreamaction"], "true"), protocol: delta.Protocol{}.With(),
 		metadata: delta.Metadata{
 			ID: l.UUID, Name: c.table.name, Format: delta.Format{Provider: "parquet"}, SchemaString: l.Schema, PartitionColumns: []string{},
 			Configuration: delta.Properties{snapshotProperty: strconv.FormatInt(l.Snapshot, 10)},
@@ -70,6 +72,11 @@ func newReply(c *call, l listing, pinned bool) (*reply, error) {
 	}
 	if l.Cut != nil {
 		l.Cut.describe(r.metadata.Configuration)
+	}
+	if c.share.ChangeFeed {
+		// The parquet format has the name without Delta's prefix.
+		r.metadata.Configuration["delta.enableChangeDataFeed"], r.metadata.Configuration["enableChangeDataFeed"] = "true", "true"
+		r.protocol = r.protocol.With(delta.FeatureChangeFeed)
 	}
 	var err error
 	if r.fields, err = r.metadata.Fields(); err != nil {
@@ -135,7 +142,7 @@ func (r *reply) begin() {
 	}
 	r.w.Header().Set(capabilitiesHeader, agreed)
 	r.w.Header().Set("Content-Type", "application/x-ndjson; charset=utf-8")
-	r.setVersion(r.listing)
+	r.setVersion(r.number)
 	r.lines = json.NewEncoder(r.w)
 	r.lines.SetEscapeHTML(false)
 
@@ -145,7 +152,7 @@ func (r *reply) begin() {
 	}
 	m, about := r.metadata, item{"size": size, "numFiles": len(r.listing.pieces), "accessModes": []string{"url"}}
 	if r.pinned {
-		about["version"] = r.listing.Number
+		about["version"] = r.number
 	}
 	if r.inDelta {
 		r.line("protocol", item{"deltaProtocol": r.protocol})
@@ -160,19 +167,48 @@ func (r *reply) begin() {
 	r.line("metaData", about)
 }
 
-func (r *reply) file(p *piece, url string) {
+// The kinds of a file's line, as the parquet format names them.
+const (
+	snapshotFile = "file"
+	addedFile    = "add"
+	removedFile  = "remove"
+	changeFile   = "cdf"
+)
+
+// file lists a piece of a version.
+func (r *reply) file(kind string, p *piece, of *version, url string) {
 	stats := p.Stats
-	if r.zonesAdded {
+	if r.zonesAdded || stats == "" {
 		stats = fmt.Sprintf(`{"numRecords":%d}`, p.Rows) // a client would read the zoneless bounds in its own zone
 	}
 	file := item{"id": p.ID, "expirationTimestamp": r.expires.UnixMilli()}
 	if r.pinned {
-		file["version"], file["timestamp"] = r.listing.Number, r.listing.Number
+		file["version"], file["timestamp"] = of.Number, of.time()
 	}
-	if r.inDelta {
-		file["deltaSingleAction"] = delta.Action{Add: &delta.Add{Path: url, Size: p.Size, DataChange: true, Stats: stats}}
-	} else {
-		maps.Copy(file, item{"url": url, "size": p.Size, "partitionValues": item{}, "stats": stats})
+	if !r.inDelta {
+		maps.Copy(file, item{"url": url, "size": p.Size, "partitionValues": item{}})
+		if kind == snapshotFile || kind == addedFile {
+			file["stats"] = stats
+		}
+		r.line(kind, file)
+		return
 	}
-	r.line("file", file)
+	add := &delta.Add{Path: url, Size: p.Size, DataChange: true, Stats: stats}
+	switch kind {
+	case changeFile:
+		file["deltaSingleAction"] = item{"cdc": item{"path": url, "size": p.Size, "partitionValues": item{}, "dataChange": false}}
+	case removedFile:
+		file["deltaSingleAction"] = delta.Action{Remove: add.Removal(of.time())}
+	default:
+		file["deltaSingleAction"] = delta.Action{Add: add}
+	}
+	r.line(snapshotFile, file)
+}
+
+// time is in Unix milliseconds. Without a change feed, the number is one.
+func (v *version) time() int64 {
+	if v.Feed != nil {
+		return v.Feed.Time
+	}
+	return v.Number
 }

@@ -40,7 +40,7 @@ func (s *Server) routes() http.Handler {
 		"GET " + table + "/version":                 getVersion,
 		"GET " + table + "/metadata":                getMetadata,
 		"POST " + table + "/query":                  s.query,
-		"GET " + table + "/changes":                 func(c *call) error { return noHistory(c.table, "change feed") },
+		"GET " + table + "/changes":                 s.getChanges,
 		"POST " + table + "/temporary-table-credentials": func(c *call) error {
 			return Errorf(http.StatusBadRequest, "%s is shared by URL only, and has no directory to give credentials for", c.table)
 		},

@@ -16,7 +16,7 @@ const (
 	matchTimeout = 10 * time.Second
 )
 
-// Use has Run change to the Shares, Resolve, GroupOf and Match of other options, which must pass Check.
+// Use has Run change to the Shares, Resolve, GroupOf, Match and Key of other options, which must pass Check.
 // The tables that are served as before go on undisturbed.
 func (s *Server) Use(o Options) { s.options.Set(o) }
 

@@ -3,7 +3,7 @@
 // At intervals each table advances: its current snapshot becomes a version, which is a list of pieces. A piece is
 // a Parquet file that holds only live rows and present columns, and has been read back whole. It lies in the lake
 // if a source file qualifies as it is, and otherwise in a cache on local disk. Recipients see nothing but pieces.
-// The tables of a group advance together, to a cut.
+// The tables of a group advance together, to a cut. With a change feed, a version also has pieces of the rows that it changed.
 package share
 
 import (
@@ -18,6 +18,7 @@ import (
 
 	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/iceberg/snapshot"
 	"lakegate/internal/latest"
 )
 
@@ -43,6 +44,8 @@ type Options struct {
 	GroupOf func(lake.Name) (cut.Group, bool)
 	// Match lists the tables that a pattern matches, named as for Resolve.
 	Match func(ctx context.Context, opened *lake.Lake, pattern string) ([]string, error)
+	// Key finds the columns by which a change feed tells an update from a delete and an insert. Without it no table has any.
+	Key func(*lake.Lake) func(context.Context, *snapshot.View) ([]string, error)
 	// OpenLake is called until it succeeds. The Server closes the lake.
 	OpenLake func(context.Context) (*lake.Lake, error)
 	Gate     Gate
@@ -86,6 +89,7 @@ func Open(o Options) (*Server, error) {
 		gate: o.Gate, options: latest.Of(o), downloads: make(chan struct{}, maxDownloads), retryFor: lakePatience, matched: make(chan struct{}),
 		source: &source{open: o.OpenLake, builders: make(chan struct{}, builders), sizes: defaultSizes},
 	}
+	s.source.options = s.options
 	s.noteMatched = sync.OnceFunc(func() { close(s.matched) })
 	if len(o.patterns()) == 0 {
 		s.noteMatched()
@@ -151,6 +155,7 @@ type source struct {
 	open     func(context.Context) (*lake.Lake, error)
 	builders chan struct{}
 	sizes    sizes
+	options  *latest.Value[Options]
 
 	mu     sync.Mutex
 	opened *lake.Lake
@@ -163,6 +168,13 @@ func (s *source) lake(ctx context.Context) (opened *lake.Lake, err error) {
 		s.opened, err = s.open(ctx)
 	}
 	return s.opened, err
+}
+
+func (s *source) key(ctx context.Context, opened *lake.Lake, view *snapshot.View) ([]string, error) {
+	if key := s.options.Get().Key; key != nil {
+		return key(opened)(ctx, view)
+	}
+	return nil, nil
 }
 
 // openUnder gives the lake a context that outlasts the follower which opens it.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,6 +60,8 @@ type version struct {
 	EarlierNames columnNames `json:"earlier_names,omitempty"`
 	// Cut is set for a table of a group.
 	Cut *cutInfo `json:"cut,omitempty"`
+	// Feed is set in a share with a change feed.
+	Feed *feed `json:"feed,omitempty"`
 	// Checked is when the lake last had these rows as the table's. It changes under the table's lock.
 	Checked time.Time `json:"checked"`
 
@@ -152,8 +153,17 @@ func (t *table) numbered(number int64) *version {
 
 // intact returns a version's pieces, unless one of them is lost or has failed its checksum.
 func (t *table) intact(v *version) ([]*piece, bool) {
-	pieces := make([]*piece, len(v.Pieces))
-	for i, id := range v.Pieces {
+	if v.trimmed() {
+		return nil, false
+	}
+	return t.intactPieces(v.Pieces)
+}
+
+func (v *version) trimmed() bool { return v.Feed != nil && v.Feed.Trimmed }
+
+func (t *table) intactPieces(ids []string) ([]*piece, bool) {
+	pieces := make([]*piece, len(ids))
+	for i, id := range ids {
 		pieces[i] = t.pieces[id]
 		if pieces[i] == nil || pieces[i].broken.Load() {
 			return nil, false
@@ -192,37 +202,4 @@ func (t *table) unserved() error {
 		return fmt.Errorf("sharing %s: %w", t.source, cmp.Or(t.problem, err))
 	}
 	return nil
-}
-
-// evict deletes the old versions to which no URL points any more, and the pieces that only they had.
-func (t *table) evict() {
-	var paths []string
-	needed, newest, current := map[string]bool{}, t.newest(), t.current()
-	t.mu.Lock()
-	t.versions = slices.DeleteFunc(t.versions, func(v *version) bool {
-		if v != newest && v != current && time.Now().After(v.leased) {
-			paths = append(paths, t.versionPath(v))
-			return true
-		}
-		for _, id := range v.Pieces {
-			needed[id] = true
-		}
-		return false
-	})
-	for _, id := range t.retained {
-		needed[id] = true
-	}
-	for id, p := range t.pieces {
-		if !needed[id] {
-			delete(t.pieces, id)
-			t.share.cache.used.Add(-p.cached())
-			paths = append(paths, t.recordPath(id), t.dataPath(id))
-		}
-	}
-	t.mu.Unlock()
-	for _, path := range paths {
-		if err := os.RemoveAll(path); err != nil {
-			slog.Warn("share: can't delete a file of the cache", "error", err)
-		}
-	}
 }

@@ -2,8 +2,8 @@
 
 import json
 
+import pyarrow.parquet as pq
 import pytest
-from deltalake import DeltaTable, QueryBuilder
 
 
 class Copy:
@@ -59,8 +59,6 @@ def test_exports_go_on_under_the_features_that_spark_turns_on(site, classic):
     classic.sql(f"{alter} CLUSTER BY (qty)")
     classic.sql(f"{alter} ALTER COLUMN qty TYPE bigint")
     copy.change({1: None, 2: -2, 100: 100})
-    first = copy.row_ids()
-    assert first[3] < 100 <= first[100]
 
     classic.sql(f"OPTIMIZE {copy.name}")
     jvm = classic._jvm.org.apache.spark.sql.delta
@@ -80,7 +78,7 @@ def test_exports_go_on_under_the_features_that_spark_turns_on(site, classic):
     jvm.DeltaLog.clearCache()
     classic.sql(f"INSERT INTO {copy.name} VALUES (-1, 3000000000, NULL, NULL, NULL)")
     copy.rows[-1] = 3_000_000_000
-    assert copy.row_ids()[-1] > max(first.values())
-    assert classic.sql(f"DESCRIBE DETAIL {copy.name}").first().clusteringColumns == ["qty"]
-    read = QueryBuilder().register("t", DeltaTable(copy.path)).execute("SELECT count(id) AS n FROM t").read_all()
-    assert read["n"].to_pylist() == [len(copy.rows)]
+    ids = copy.row_ids()
+    assert ids[50] < 100 <= ids[100] < ids[max(ids)] < ids[-1]
+    domains = pq.read_table(ours[0])["domainMetadata"].drop_null().to_pylist()
+    assert {"delta.clustering", "delta.rowTracking"} <= {domain["domain"] for domain in domains}

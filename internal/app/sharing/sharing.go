@@ -59,7 +59,10 @@ func openShares(cfg *config.Config, shares share.Config, folder string, gate sha
 
 // tableOptions are those that say which tables are served, and how.
 func tableOptions(cfg *config.Config, shares share.Config) share.Options {
-	return share.Options{Shares: shares, Retention: cfg.Retention, Resolve: cfg.TableName, GroupOf: cfg.Bridge.CutGroupOf, Match: cfg.Bridge.MatchInLake}
+	return share.Options{
+		Shares: shares, Retention: cfg.Retention, Resolve: cfg.TableName, GroupOf: cfg.Bridge.CutGroupOf, Match: cfg.Bridge.MatchInLake,
+		Key: cfg.RowKey,
+	}
 }
 
 // Check reports the problems of a config's shares. It does no I/O.
