@@ -5,32 +5,20 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
+from stock_site import Stock
 
-class Copy:
-    """A table of an embedded lake, its rows as the source has them, and its Delta copy."""
 
-    def __init__(self, site, spark):
-        (site.folder / "lakegate.yaml").unlink()
-        self.site, self.spark, self.rows = site, spark, {}
-        self.path = site.folder / "copies" / "stock"
+class Copy(Stock):
+    """The table with its Delta copy, which each change is exported to."""
+
+    def __init__(self, folder, spark):
+        super().__init__(folder)
+        self.spark, self.path = spark, folder / "copies" / "stock"
         self.log, self.name = self.path / "_delta_log", f"delta.`{self.path}`"
 
     def change(self, rows):
-        """Upsert quantities by id, where None deletes, and export."""
-        fields = [{"field": "id", "type": "int64"}, {"field": "qty", "type": "int32"}]
-        sides = [{"field": side, "type": "struct", "fields": fields} for side in ("before", "after")]
-        events = self.site.folder / "events.jsonl"
-        with events.open("w") as out:
-            for key, qty in rows.items():
-                op, side = ("d", "before") if qty is None else ("u", "after")
-                payload = {"op": op, side: {"id": key, "qty": qty}, "source": {}}
-                print(json.dumps({"schema": {"type": "struct", "fields": sides}, "payload": payload}), file=out)
-        self.rows = {key: qty for key, qty in (self.rows | rows).items() if qty is not None}
-        self.site.run("ingest", events, "--table", "stock", "--key", "id", "--data-dir", "embedded")
+        super().change(rows)
         self.run("export", "stock", "--to", f"file://{self.path.parent}")
-
-    def run(self, *arguments):
-        return self.site.run(*arguments, "--data-dir", "embedded")
 
     def row_ids(self):
         """Have Spark read the source's rows, and return the row id of each."""
@@ -46,8 +34,8 @@ class Copy:
 
 
 @pytest.mark.timeout(600)
-def test_exports_go_on_under_the_features_that_spark_turns_on(site, classic):
-    copy = Copy(site, classic)
+def test_exports_go_on_under_the_features_that_spark_turns_on(tmp_path, classic):
+    copy = Copy(tmp_path, classic)
     copy.change({key: key for key in range(100)})
     alter = f"ALTER TABLE {copy.name}"
     classic.sql(
@@ -76,7 +64,7 @@ def test_exports_go_on_under_the_features_that_spark_turns_on(site, classic):
         if file.name[:20] < ours[0].name[:20]:
             file.unlink()
     jvm.DeltaLog.clearCache()
-    classic.sql(f"INSERT INTO {copy.name} VALUES (-1, 3000000000, NULL, NULL, NULL)")
+    classic.sql(f"INSERT INTO {copy.name} VALUES (-1, 3000000000, NULL, NULL, NULL, NULL)")
     copy.rows[-1] = 3_000_000_000
     ids = copy.row_ids()
     assert ids[50] < 100 <= ids[100] < ids[max(ids)] < ids[-1]

@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime as dt
-import json
 
 import delta_sharing
 import pytest
@@ -10,41 +9,23 @@ from requests import HTTPError
 
 from servers import eventually, free_port
 from sharing_site import Server
-
-FIELDS = [
-    {"field": "id", "type": "int64"},
-    {"field": "qty", "type": "int64"},
-    {"field": "due", "type": "int64", "name": "io.debezium.time.MicroTimestamp"},
-]
-SCHEMA = {"type": "struct", "fields": [{"field": s, "type": "struct", "fields": FIELDS} for s in ("before", "after")]}
-DUE = dt.datetime(2024, 2, 29, 12)
+from stock_site import DUE, Stock
 
 
 @pytest.mark.timeout(300)
-def test_changes_and_versions_through_a_kill_and_a_compaction(site):
-    (site.folder / "lakegate.yaml").unlink()
-    profile, lake = site.folder / "stock.share", ["--data-dir", "embedded"]
+def test_changes_and_versions_through_a_kill_and_a_compaction(tmp_path):
+    site, profile = Stock(tmp_path), tmp_path / "stock.share"
     url = f"{profile}#lakegate.silver.stock"
-
-    def ingest(rows):
-        events = site.folder / "events.jsonl"
-        with events.open("w") as out:
-            for key, qty in rows.items():
-                op, side = ("d", "before") if qty is None else ("u", "after")
-                payload = {"op": op, side: {"id": key, "qty": qty, "due": 1709208000000000}, "source": {}}
-                print(json.dumps({"schema": SCHEMA, "payload": payload}), file=out)
-        site.run("ingest", events, "--table", "stock", "--key", "id", *lake)
-
-    ingest(dict.fromkeys(range(1000), 0))
+    site.change(dict.fromkeys(range(1000), 0))
     flags = ["--listen", f"127.0.0.1:{free_port()}", "--profile", profile, "--every", "1s", "--change-feed"]
-    with contextlib.closing(Server(site, "share", "stock", *flags, *lake)) as server:
+    with contextlib.closing(Server(site, "share", "stock", *flags)) as server:
         server.restart()
         first = delta_sharing.get_table_version(url)
         before = dt.datetime.now(dt.timezone.utc).isoformat()
-        ingest({1: 5, 2: None, 1000: 7})
+        site.change({1: 5, 2: None, 1000: 7})
         eventually(lambda: delta_sharing.get_table_version(url) == first + 1)
         server.close()
-        site.run("compact", "stock", *lake)
+        site.run("compact", "stock")
         server.restart()
         assert delta_sharing.get_table_version(url) == first + 2
 
