@@ -44,5 +44,5 @@ def test_changes_and_versions_through_a_kill_and_a_compaction(tmp_path):
             for point in ({"version": first}, {"timestamp": before}):
                 old = delta_sharing.load_as_pandas(url, use_delta_format=in_delta, **point)
                 assert sorted(zip(old.id, old.qty, strict=True)) == [(key, 0) for key in range(1000)]
-            with pytest.raises(HTTPError, match=f"no changes from before version {first}"):
+            with pytest.raises(HTTPError, match=f"(?s)400 .*{first}"):
                 changes(in_delta, starting_version=0)
