@@ -13,6 +13,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
 
 	"lakegate/bridge/datadir"
 	"lakegate/internal/formatversion"
@@ -220,7 +221,8 @@ func (s *restoration) restoreFiles(ctx context.Context, t Table) (lake.State, er
 	if metadata, err = table.UpdateTableMetadata(metadata, []table.Update{mark}, ""); err != nil {
 		return lake.State{}, err
 	}
-	state := lake.State{Location: lake.MetadataFolder(metadata) + "/00000-" + rand.Text() + ".metadata.json", Metadata: metadata}
+	// Trino reads a metadata file only if its name has this form.
+	state := lake.State{Location: lake.MetadataFolder(metadata) + "/00000-" + uuid.NewString() + ".metadata.json", Metadata: metadata}
 	text, err := json.Marshal(metadata)
 	if err = errors.Join(err, s.checkInLake(state.Location)); err != nil {
 		return state, err
