@@ -130,7 +130,8 @@ func TestTwoReplicasReloadAmidTheirRepairs(t *testing.T) {
 	}
 
 	// No event tells of these changes. Each replica's comparison waits for the lock, under the old config.
-	first.exec("BEGIN; UPDATE t0 SET note = 'secret', qty = 0; UPDATE t1 SET note = 'secret', qty = 0; LOCK t0, t1")
+	first.exec("UPDATE t0 SET note = 'secret', qty = 0; UPDATE t1 SET note = 'secret', qty = 0")
+	first.exec("BEGIN; LOCK t0, t1")
 	first.with(func(b *bridge.Bridge) {
 		for name := range tables {
 			table, err := b.TableNamed(name)
