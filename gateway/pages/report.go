@@ -63,6 +63,10 @@ type Page struct {
 	Difference *Content `json:"difference,omitempty"`
 }
 
+func (p Page) isInline() bool {
+	return p.Data != nil || (p.Difference != nil && p.Difference.Data != nil)
+}
+
 // Content describes the bytes of a page or of its difference.
 type Content struct {
 	Bytes  int64  `json:"bytes"`
@@ -86,7 +90,7 @@ func report(c *gin.Context, q *queries.Query, from int, wait time.Duration) erro
 	if err != nil {
 		return err
 	}
-	if whole := r.PageCount == 0 || (r.PageCount == 1 && from == 0 && r.Pages[0].Data != nil); whole && status.State.Ended() {
+	if whole := r.PageCount == 0 || (r.PageCount == 1 && from == 0 && r.Pages[0].isInline()); whole && status.State.Ended() {
 		q.MarkDelivered()
 	}
 	c.Header("Content-Type", "application/json")

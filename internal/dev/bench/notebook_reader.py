@@ -47,7 +47,8 @@ def connectorx(url: str, sql: str, _: str) -> pd.DataFrame:
 
 
 def package(url: str, sql: str, token: str) -> pd.DataFrame:
-    with lakegate.connect(url, token) as conn:
+    folder = os.environ.get("BENCH_CACHE")
+    with lakegate.connect(url, token, cache=False if folder == "off" else folder) as conn:
         return conn.sql(sql).to_pandas()
 
 

@@ -16,7 +16,7 @@ var (
 	// figure is a number, its unit, any further words, and the comment that names its constant.
 	figure = regexp.MustCompile(`(\d[\d,]*(?:\.\d+)?) ?(\w*)[^\d<]*<!-- (\S+) -->`)
 	sizes  = map[string]float64{"kB": 1e3, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "million": 1e6}
-	spans  = map[string]float64{"second": 1, "minute": 60, "hour": 3600}
+	spans  = map[string]float64{"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 )
 
 // checkLimit takes a cell in which each number must equal its constant, and anything in backticks be a key or a flag.
