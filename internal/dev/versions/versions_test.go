@@ -16,15 +16,23 @@ import (
 	"lakegate/internal/dev/stack/stacktest"
 )
 
-// python runs one of the stack's Pythons in a folder of the checkout, and returns its output.
-func python(t *testing.T, tool stack.Tool, dir string, env []string, args ...string) string {
+// inCheckout returns the full paths of some files in one of the checkout's folders.
+func inCheckout(t *testing.T, dir string, names ...string) (paths []string) {
+	root, err := stack.Checkout()
+	require.NoError(t, err)
+	for _, name := range names {
+		paths = append(paths, filepath.Join(root, dir, name))
+	}
+	return paths
+}
+
+// python runs one of the stack's Pythons, and returns its output.
+func python(t *testing.T, tool stack.Tool, env []string, args ...string) string {
 	t.Helper()
 	bin, err := stacktest.Get(t).Cache.Bin(t.Context(), tool)
 	require.NoError(t, err)
-	root, err := stack.Checkout()
-	require.NoError(t, err)
 	cmd := exec.Command(filepath.Join(bin, "python"), args...)
-	cmd.Dir = filepath.Join(root, dir)
+	cmd.Dir = t.TempDir() // Spark 4.0 leaves a folder there
 	cmd.Env = append(append(os.Environ(), "LAKEGATE_BIN="+stacktest.Binary(t), "no_proxy=127.0.0.1"), env...)
 	p, err := stack.Spawn(cmd, filepath.Join(t.TempDir(), "python.log"))
 	require.NoError(t, err)
@@ -42,7 +50,7 @@ func python(t *testing.T, tool stack.Tool, dir string, env []string, args ...str
 func pytest(t *testing.T, tool stack.Tool, env []string, tests ...string) {
 	t.Helper()
 	args := []string{"-m", "pytest", "--quiet", "--tb=short", "--durations=10", "-p", "no:cacheprovider", "--basetemp", t.TempDir()}
-	t.Log(python(t, tool, "notebooks/tests", env, append(args, tests...)...))
+	t.Log(python(t, tool, env, append(args, inCheckout(t, "notebooks/tests", tests...)...)...))
 }
 
 // sized picks all the tests that a version should pass for `make test-versions`, and else the most telling.
