@@ -31,15 +31,13 @@ func notebookSpark(ctx context.Context, s *notebookSite) error {
 	if err != nil {
 		return err
 	}
-	jdbc := &notebookRead{name: "Spark's JDBC reader, straight to Trino", way: "spark_jdbc", server: s.trino, shape: link.VPN}
-	spooled := &notebookRead{name: "the same, with Trino's spooling", way: "spark_jdbc_spooled", server: s.trino, shape: link.VPN}
+	jdbc := &notebookRead{name: "Spark's JDBC reader, with Trino's spooling", way: "spark_jdbc", server: s.trino, shape: link.VPN}
 	source := &notebookRead{name: "lakegate's data source", way: "spark_source", server: s.gateway, shape: link.VPN}
-	results, err := r.CompareLong(ctx, s.contender(reader, jdbc), s.contender(reader, spooled), s.contender(reader, source))
+	results, err := r.CompareLong(ctx, s.contender(reader, jdbc), s.contender(reader, source))
 	if err != nil {
 		return err
 	}
-	r.Ratio("speed, to JDBC", results[0].Seconds, results[2].Seconds, AtLeast(3))
-	r.Ratio("speed, to JDBC with spooling", results[1].Seconds, results[2].Seconds, Target{})
+	r.Ratio("speed, to JDBC", results[0].Seconds, results[1].Seconds, AtLeast(3))
 	return nil
 }
 

@@ -72,11 +72,7 @@ def every_value(frame: Any) -> str:
     return f"{rows} rows, checksum {checksum}"
 
 
-def spark_jdbc(url: str, sql: str, token: str) -> str:
-    return spark_jdbc_spooled(url + "?sessionProperties=spooling_enabled:false", sql, token)
-
-
-def spark_jdbc_spooled(url: str, sql: str, _: str) -> str:
+def spark_jdbc(url: str, sql: str, _: str) -> str:
     options = {"driver": "io.trino.jdbc.TrinoDriver", "url": url.replace("http:", "jdbc:trino:"), "user": "bench"}
     return every_value(spark().read.format("jdbc").options(**options, query=sql).load())
 
@@ -94,7 +90,7 @@ def summary(rows: pd.DataFrame | str) -> str:
 
 
 def main() -> None:
-    readers = (stock_client, stock_spooled, connectorx, package, spark_jdbc, spark_jdbc_spooled, spark_source)
+    readers = (stock_client, stock_spooled, connectorx, package, spark_jdbc, spark_source)
     ways = {way.__name__: way for way in readers}
     # Java inherits the standard output, and must not write among the answers.
     answers = os.fdopen(os.dup(1), "w")
