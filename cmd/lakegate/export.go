@@ -20,7 +20,7 @@ const exportMemory = 320 << 20
 func exportCommand() *cobra.Command {
 	var where lakeFlags
 	var job publish.Config
-	var asJSON, dryRun bool
+	var asJSON, dryRun, changeFeed bool
 	cmd := &cobra.Command{
 		Use:   "export TABLE... --to URL",
 		Short: "Copy tables to ADLS or a folder as Delta tables, sending only what changed",
@@ -36,8 +36,11 @@ This changes no row in the lake, so it is safe while the bridge runs.`,
   lakegate export 'order_*' --cut close_2026 --to file:///srv/closes
   lakegate export orders_tab --format autoloader --to abfss://erp@acme.dfs.core.windows.net/events --auth sas`,
 		Args: cobra.MinimumNArgs(1),
-		PreRunE: func(_ *cobra.Command, tables []string) error {
+		PreRunE: func(cmd *cobra.Command, tables []string) error {
 			job.Tables = tables
+			if cmd.Flags().Changed("change-feed") {
+				job.ChangeFeed = &changeFeed
+			}
 			return asUsage(job.Validate())
 		},
 		RunE: where.withConfig(func(cmd *cobra.Command, cfg *config.Config, _ []string) error {
@@ -71,6 +74,7 @@ This changes no row in the lake, so it is safe while the bridge runs.`,
 	flags.BoolVar(&dryRun, "dry-run", false, "show the files, bytes and time that the export would take, and write nothing")
 	flags.StringVar(&job.SecretEnv, "secret-env", "", "read the credential from the environment variable `NAME` instead")
 	flags.StringVar(&job.Deletes, "deletes", "", "the `WAY` to delete rows: vectors, or rewrite for older readers (default: as before, at first vectors)")
+	flags.BoolVar(&changeFeed, "change-feed", false, "let readers ask for the rows that each version changed (default: as before, at first off)")
 	flags.DurationVar(&job.Retention, "retention", 0, "how long old versions stay readable (default: as before, at first 168h)")
 	flags.StringVar(&job.Bandwidth, "bandwidth", "", "cap uploads at a `RATE` such as 20Mbit/s")
 	flags.BoolVar(&job.Replace, "replace", false, "overwrite a copy that shows another table, or that another writer has changed")

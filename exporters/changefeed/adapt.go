@@ -41,6 +41,21 @@ func NewAdapter(from []delta.Field, to *layout.Layout) *Adapter {
 	return a
 }
 
+// stored is the schema by which datafile.ReadAs gives Adapt what it needs.
+func (a *Adapter) stored() *arrow.Schema {
+	var fields []arrow.Field
+	for i, column := range a.columns {
+		field := arrow.Field{Name: column.name, Type: a.to.Files.Field(i).Type, Nullable: true}
+		if column.retyped {
+			field.Type = arrow.Null
+		}
+		if column.name != "" {
+			fields = append(fields, field)
+		}
+	}
+	return arrow.NewSchema(fields, nil)
+}
+
 func (a *Adapter) retypes() bool {
 	return slices.ContainsFunc(a.columns, func(c earlierColumn) bool { return c.retyped })
 }

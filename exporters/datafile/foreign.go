@@ -30,7 +30,7 @@ func footerOf(opened *file.Reader) Footer {
 }
 
 // ReadAs visits the rows of any writer's file as a Delta reader shows them: a schema's columns are found by name, and one that
-// the file lacks is null.
+// the file lacks is null. One of the type null comes as it is stored.
 func ReadAs(ctx context.Context, content *io.SectionReader, schema *arrow.Schema, visit func(arrow.RecordBatch) error) (_ Footer, err error) {
 	defer recoverInto(&err)
 	opened, err := parquettime.Open(ctx, content)
@@ -84,7 +84,7 @@ func byName(ctx context.Context, batch arrow.RecordBatch, schema *arrow.Schema, 
 			continue
 		}
 		columns[i] = array.MakeFromData(decodeTimes(batch.Column(at[0]).Data(), field.Type, julian))
-		if arrow.IsNested(field.Type.ID()) {
+		if arrow.IsNested(field.Type.ID()) || field.Type.ID() == arrow.NULL {
 			fields[i].Type = columns[i].DataType()
 		} else if columns[i], err = compute.CastToType(ctx, columns[i], field.Type); err != nil {
 			return nil, fmt.Errorf("column %s: %w", field.Name, err)

@@ -20,6 +20,7 @@ type Action struct {
 	Txn        *Txn           `json:"txn,omitempty"`
 	Add        *Add           `json:"add,omitempty"`
 	Remove     *Remove        `json:"remove,omitempty"`
+	CDC        *CDC           `json:"cdc,omitempty"`
 	Domain     *Domain        `json:"domainMetadata,omitempty"`
 	Sidecar    *Sidecar       `json:"sidecar,omitempty"`
 }

@@ -67,12 +67,16 @@ func (t *Table) Vacuum(ctx context.Context, objects []Object, now time.Time) (in
 	if err != nil {
 		return 0, err
 	}
+	changes, err := t.expiredChanges(ctx, now)
+	if err != nil {
+		return 0, err
+	}
 	commits, checkpoints, err := t.expiredLog(ctx, now)
 	if err != nil {
 		return 0, err
 	}
 	// Checkpoints go last, since one may shield readers from the commits before it.
-	names := slices.Concat(data, commits)
+	names := slices.Concat(data, changes, commits)
 	if err := t.deleteAll(ctx, names); err != nil {
 		return 0, err
 	}

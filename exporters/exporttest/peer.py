@@ -59,6 +59,13 @@ def query(copy: dict[str, Any], sql: str) -> list[str]:
     return ["|".join(map(str, row)) for row in zip(*columns, strict=True)]
 
 
+def changes(copy: dict[str, Any], first: int, last: int) -> list[str]:
+    """Reads the change feed. A row is its type and then its values."""
+    feed = pa.table(open_delta(copy).load_cdf(first, last).read_all())
+    rows = feed.drop_columns(["_commit_version", "_commit_timestamp"]).to_pylist()
+    return ["|".join(map(str, [row.pop("_change_type"), *row.values()])) for row in rows]
+
+
 def count_shared(profile: str, table: str, column: str, first: str, end: str) -> int:
     """Has the stock client read a range of times, for which it gives a hint."""
     import delta_sharing  # slow to import, and most tests do without

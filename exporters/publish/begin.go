@@ -76,6 +76,9 @@ func (e *Exporter) begin(ctx context.Context, source Source, table string, fullC
 	if planned := p.plan.Rows(); planned != p.Rows {
 		return nil, fmt.Errorf("the copy would show %d rows in place of %d; nothing was changed. Run lakegate export once with --resend", planned, p.Rows)
 	}
+	if err := p.checkFeed(); err != nil {
+		return nil, err
+	}
 	p.pinned, p.SourceSnapshot = pinOf(p.view), p.view.ID
 	p.FilesSent, p.FilesRemoved = len(p.plan.Send), len(p.plan.Remove)
 	return p, nil

@@ -52,6 +52,8 @@ type Config struct {
 	UnitySchema string `yaml:"unity_schema"`
 	// Deletes is DeletesVectors or DeletesRewrite. "" keeps a copy's way, and gives a new one vectors.
 	Deletes string `yaml:"deletes"`
+	// ChangeFeed turns the copy's change feed on or off. Nil leaves it as it is.
+	ChangeFeed *bool `yaml:"change_feed"`
 	// Retention is how long old versions stay readable. 0 leaves that to the Delta table's properties.
 	Retention time.Duration `yaml:"retention"`
 	// Bandwidth caps uploads to Azure, as in "20Mbit/s".
@@ -111,6 +113,8 @@ func (c Config) checkFormat() error {
 		return fmt.Errorf("format is %q; it must be %s or %s", c.Format, FormatDelta, FormatAutoLoader)
 	case c.Deletes != "" || c.Retention != 0 || c.Replace || c.Resend || c.UnitySchema != "":
 		return fmt.Errorf("deletes, retention, replace, resend and unity_schema are for Delta tables; leave them out with format %s", c.Format)
+	case c.ChangeFeed != nil && *c.ChangeFeed:
+		return fmt.Errorf("the events are the changes already; leave change_feed out with format %s", c.Format)
 	case slices.ContainsFunc(c.Tables, pattern.Is):
 		return fmt.Errorf("format %s takes one table; name it, and not a pattern", c.Format)
 	}

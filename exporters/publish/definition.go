@@ -64,6 +64,9 @@ func (p *publication) features() (features []string) {
 	if p.VectorsSent > 0 {
 		features = append(features, delta.FeatureVectors)
 	}
+	if p.hasFeed() {
+		features = append(features, delta.FeatureChangeFeed)
+	}
 	return features
 }
 
@@ -83,6 +86,7 @@ func (p *publication) properties() (delta.Properties, error) {
 		properties[delta.FileRetentionProperty] = delta.Interval(p.config.Retention)
 	}
 	p.markNamed(properties)
+	p.markFeed(properties)
 	for _, column := range p.order.Columns {
 		properties.IndexThrough(p.layout.Files.Fields()[:column.Index+1])
 	}

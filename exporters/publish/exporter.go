@@ -148,6 +148,9 @@ func (e *Exporter) prepare(ctx context.Context, source Source, table string, ful
 		return nil, err
 	}
 	progress.pinned(p.view)
+	if err := p.sendFeed(ctx, source); err != nil {
+		return nil, err
+	}
 	if p.adds, err = p.send(ctx, progress); err != nil {
 		return nil, err
 	}

@@ -48,6 +48,8 @@ type publication struct {
 	indexIsNew bool
 	// adds name the files and deletion vectors that were sent.
 	adds []*delta.Add
+	// changeFiles name the files of the change feed that were sent.
+	changeFiles []delta.Action
 }
 
 // publish commits what was sent.
@@ -84,7 +86,7 @@ func (p *publication) commit(ctx context.Context, definition []delta.Action) err
 	for _, kept := range p.plan.UpdateVectors {
 		removed = append(removed, kept.Add)
 	}
-	actions := slices.Concat(p.heading("EXPORT"), definition, fileActions(removed, p.adds, !p.onlyMoves))
+	actions := slices.Concat(p.heading("EXPORT"), definition, fileActions(removed, p.adds, !p.onlyMoves), p.changeFiles)
 	if err := p.target.Commit(ctx, actions); err != nil {
 		return err
 	}

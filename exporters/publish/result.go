@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"lakegate/exporters/changefeed"
 	"lakegate/internal/iceberg/snapshot"
 	"lakegate/internal/textfmt"
 )
@@ -24,6 +25,8 @@ type Result struct {
 	FilesRemoved   int   `json:"files_removed"`
 	// BytesSent leaves out the log, and whatever an interrupted export had delivered.
 	BytesSent int64 `json:"bytes_sent"`
+	// Changes counts the rows in the version's change files, if it has any.
+	Changes *changefeed.Counts `json:"changes,omitempty"`
 	// SQL registers a Delta copy in Unity Catalog.
 	SQL string `json:"sql,omitempty"`
 

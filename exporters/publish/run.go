@@ -2,6 +2,7 @@ package publish
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -133,7 +134,8 @@ func (g *group) key() string {
 		key.WriteString(g.cuts.Definition())
 	}
 	for _, m := range g.members {
-		fmt.Fprintf(&key, " %#v", m.exporter.Of([]string{m.table}).config)
+		text, _ := json.Marshal(m.exporter.Of([]string{m.table}).config) // which can't fail for this type
+		key.Write(text)
 	}
 	return key.String()
 }

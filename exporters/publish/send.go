@@ -44,7 +44,7 @@ func (p *publication) send(ctx context.Context, progress *tracker) ([]*delta.Add
 		return err
 	})
 	err = group.Wait()
-	p.BytesSent = vectorBytes + fileBytes
+	p.BytesSent += vectorBytes + fileBytes
 	return adds, err
 }
 

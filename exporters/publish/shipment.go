@@ -74,7 +74,7 @@ func (d *delivery) comesAlong(ctx context.Context, c *cut.Cut, row cutrecord.Row
 	// The command's choices are for the tables that it names.
 	plain := *d.lead()
 	plain.config.Tables, plain.config.Deletes, plain.config.Retention = []string{row.Table}, "", 0
-	plain.config.Replace, plain.config.Resend = false, false
+	plain.config.Replace, plain.config.Resend, plain.config.ChangeFeed = false, false, nil
 	cuts, name := plain.groupOf(d.source, row.Table)
 	if cuts == nil || !c.Has(name) || plain.config.checkTables() != nil {
 		return nil, nil

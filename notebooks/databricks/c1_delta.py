@@ -12,6 +12,7 @@
 
 dbutils.widgets.text("location", "", "The copy: abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/FOLDER/TABLE")
 dbutils.widgets.text("table", "main.erp.orders_tab", "Its name in Unity Catalog")
+dbutils.widgets.text("since", "", "The first version whose changes to show, if any")
 
 # COMMAND ----------
 
@@ -68,3 +69,16 @@ display(exports)
 
 rows = spark.table(table)
 display(rows)
+
+# COMMAND ----------
+
+# MAGIC %md
+# MAGIC ## Read only what changed
+# MAGIC
+# MAGIC If the table is exported with `--change-feed`, fill in the widget `since`. An update is two rows, whose
+# MAGIC `_change_type` is `update_preimage` and `update_postimage`. `spark.readStream` takes the same options.
+
+# COMMAND ----------
+
+if since := dbutils.widgets.get("since").strip():
+    display(spark.read.option("readChangeFeed", "true").option("startingVersion", int(since)).table(table))

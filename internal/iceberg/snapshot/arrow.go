@@ -57,8 +57,8 @@ func relabel(data arrow.ArrayData, to arrow.DataType) (arrow.ArrayData, error) {
 	return array.NewData(to, data.Len(), data.Buffers(), children, data.NullN(), data.Offset()), nil
 }
 
-// take copies the rows at the given positions out of a batch whose first row is at start.
-func take(ctx context.Context, batch arrow.RecordBatch, positions []int64, start int64) (arrow.RecordBatch, error) {
+// Take copies the rows at the given positions out of a batch whose first row is at start.
+func Take(ctx context.Context, batch arrow.RecordBatch, positions []int64, start int64) (arrow.RecordBatch, error) {
 	builder := array.NewInt64Builder(memory.DefaultAllocator)
 	builder.Reserve(len(positions))
 	for _, position := range positions {

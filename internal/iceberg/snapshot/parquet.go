@@ -178,7 +178,7 @@ func (r *reader) finish(ctx context.Context, decoded arrow.RecordBatch, start in
 		positions = append(positions, int64(r.wanted.Next()))
 	}
 	if len(positions) < int(rows.NumRows()) {
-		rows, err = take(ctx, rows, positions, start)
+		rows, err = Take(ctx, rows, positions, start)
 	}
 	return Batch{rows, positions}, err
 }
