@@ -41,6 +41,8 @@ type Source struct {
 	Position func(*snapshot.View) string
 	// Key, if set, names the columns by which a change feed tells an update from a delete and an insert.
 	Key func(context.Context, *snapshot.View) ([]string, error)
+	// Hold may be nil.
+	Hold Hold
 	// DataDir is where exports keep their status and row indexes, and comparisons what they have checked. With "" they keep nothing.
 	DataDir string
 	// Group, if set, gives the cuts of a table's group, or nil, and the table's name in them.
@@ -148,6 +150,7 @@ func (e *Exporter) prepare(ctx context.Context, source Source, table string, ful
 		return nil, err
 	}
 	progress.pinned(p.view)
+	p.holdSnapshot(ctx, source)
 	if err := p.sendFeed(ctx, source); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ import (
 	"lakegate/exporters/plan"
 	"lakegate/exporters/status"
 	"lakegate/internal/iceberg/commit"
+	"lakegate/internal/iceberg/cut"
 	"lakegate/internal/iceberg/lake"
 	"lakegate/internal/iceberg/snapshot"
 )
@@ -281,5 +282,36 @@ func TestAGroupsFeedGoesFromCutToCut(t *testing.T) {
 		feed := exporttest.Call[[]string](t, "changes", exporttest.Copy{URL: filepath.Join(b.to, table)}, 1, 1)
 		slices.Sort(feed)
 		require.Regexp(t, `^delete\|2\|first\S+ insert\|2\|second\S+$`, strings.Join(feed, " "), "%s has no key", table)
+	}
+}
+
+func TestASeldomExportHoldsItsSnapshotUntilTheNext(t *testing.T) {
+	t.Parallel()
+	f := newFed(t, false)
+	source := f.source()
+	source.Hold = func(ctx context.Context, name lake.Name, holder string, snapshots ...int64) error {
+		return cut.Hold(ctx, f.lake, name, holder, snapshots...)
+	}
+	export := func(note string) (exported int64, held []int64) {
+		f.put(note, 1, 2)
+		result, err := f.exporter().Export(t.Context(), source, "orders")
+		require.NoError(t, err)
+		require.NoError(t, f.table.Reload(t.Context()))
+		tags, err := cut.Tags(f.table.View().State.Metadata)
+		require.NoError(t, err)
+		for _, tag := range tags {
+			held = append(held, tag.Snapshot)
+		}
+		return result.SourceSnapshot, held
+	}
+	exported, held := export("first")
+	require.Equal(t, []int64{exported}, held)
+	_, held = export("soon after")
+	require.Empty(t, held)
+
+	f.config.Window = "22:00-06:00"
+	for _, note := range []string{"one night", "the next"} {
+		exported, held = export(note)
+		require.Equal(t, []int64{exported}, held)
 	}
 }

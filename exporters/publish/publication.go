@@ -50,6 +50,9 @@ type publication struct {
 	adds []*delta.Add
 	// changeFiles name the files of the change feed that were sent.
 	changeFiles []delta.Action
+	// hold is the Source's, and held the snapshots that it is to keep after the commit.
+	hold Hold
+	held []int64
 }
 
 // publish commits what was sent.
@@ -91,6 +94,7 @@ func (p *publication) commit(ctx context.Context, definition []delta.Action) err
 		return err
 	}
 	p.Committed = true
+	p.releaseSnapshots(ctx)
 	if p.target.Protocol.Supports(delta.FeatureVectors) && !before.Supports(delta.FeatureVectors) {
 		slog.Info("from this version on, the copy's readers must support deletion vectors", "table", p.Table, "version", p.target.Version)
 	}

@@ -19,6 +19,9 @@ func (c *Config) ExportSource(opened *lake.Lake) publish.Source {
 		Files: opened.Store, DataDir: c.DataDir,
 		Position: logPosition,
 		Key:      c.RowKey(opened),
+		Hold: func(ctx context.Context, table lake.Name, holder string, snapshots ...int64) error {
+			return cut.Hold(ctx, opened, table, holder, snapshots...)
+		},
 		Pin: func(ctx context.Context, table string) (*snapshot.View, error) {
 			return c.LoadTable(ctx, opened, table)
 		},
