@@ -43,7 +43,10 @@ def test_a_streaming_aggregate_equals_the_batch_one_through_compactions_and_kill
     def rows():
         return {row[0]: row for row in stack.rows(f"SELECT {selection(columns, 'trino')} FROM {table}")}
 
-    site.ingest("parts", [{**event, "payload": {**event["payload"], "op": "u"}} for event in first[:50]])
+    unchanged = [source.event("u", key) for key in range(50)]
+    for update, insert in zip(unchanged, first, strict=False):
+        update["payload"]["after"] = insert["payload"]["after"]
+    site.ingest("parts", unchanged)
     assert site.export("parts")["changes"] == {"inserts": 0, "updates": 0, "deletes": 0}
     states = [rows()]
     for number, requests in enumerate((5, 7)):
