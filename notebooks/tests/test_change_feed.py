@@ -22,7 +22,16 @@ def differences(before, after):
     )
 
 
+@pytest.fixture
+def gregorian(classic):
+    """A batch read of a feed passes dates through Java's, of which the old ones lack ten days of October 1582."""
+    classic.conf.set("spark.sql.datetime.java8API.enabled", "true")
+    yield
+    classic.conf.unset("spark.sql.datetime.java8API.enabled")
+
+
 @pytest.mark.timeout(600)
+@pytest.mark.usefixtures("gregorian")
 def test_a_streaming_aggregate_equals_the_batch_one_through_compactions_and_kills(site, stack, classic):
     source, table, name = Source(3), f"lake.{site.silver}.parts_dedup", unique("totals")
 
