@@ -130,15 +130,15 @@ func TestTwoReplicasReloadAmidTheirRepairs(t *testing.T) {
 	}
 
 	// No event tells of these changes. Each replica's comparison waits for the lock, under the old config.
-	first.exec("UPDATE t0 SET note = 'secret', qty = 0; UPDATE t1 SET note = 'secret', qty = 0")
+	first.exec("UPDATE t0 SET note = 'secret', qty = 0 WHERE id = 1; UPDATE t1 SET note = 'secret', qty = 0 WHERE id = 1")
 	first.exec("BEGIN; LOCK t0, t1")
-	first.with(func(b *bridge.Bridge) {
-		for name := range tables {
-			table, err := b.TableNamed(name)
+	for _, replica := range []*site{first.site, second} {
+		replica.with(func(b *bridge.Bridge) {
+			table, err := b.TableNamed(strings.TrimPrefix(replica.topics()[0], first.kafka.prefix))
 			require.NoError(t, err)
 			require.NoError(t, repair.Doubt(t.Context(), b, table, change.CauseGap, "an outage"))
-		}
-	})
+		})
+	}
 	first.await(func() error {
 		var waiting int
 		err := first.conn.QueryRow(t.Context(), "SELECT count(DISTINCT relation) FROM pg_locks WHERE NOT granted AND relation IN ('t0'::regclass, 't1'::regclass)").Scan(&waiting)
