@@ -29,7 +29,7 @@ func (s *Server) routes() *gin.Engine {
 
 	engine.GET("/livez", live)
 	engine.GET("/readyz", fault.Handler(s.ready))
-	(&pages.Handler{Queries: s.queries, Replicas: s.replicas, Cuts: s.Cuts}).Register(engine, authenticated, readable)
+	(&pages.Handler{Queries: s.queries, Replicas: s.replicas, Cuts: s.Cuts, Tables: s.Tables}).Register(engine, authenticated, readable)
 	(&statement.Handler{Queries: s.queries, Replicas: s.replicas, PublicURL: strings.TrimSuffix(s.config.PublicURL, "/")}).Register(engine, authenticated)
 	(&ui.Handler{
 		Reports: s.Reports, Mounts: s.mountStatus, Queries: s.queries, Recent: &s.recent,

@@ -30,9 +30,10 @@ import (
 
 // A Server is a gateway that holds its ports and its spool. Serve runs it, and releases them.
 type Server struct {
-	// Reports and Cuts may be set until Serve is called.
+	// Reports, Cuts and Tables may be set until Serve is called.
 	Reports ui.Reports
 	Cuts    pages.Cuts
+	Tables  pages.Tables
 
 	config   Config
 	mounts   []Mount

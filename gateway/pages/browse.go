@@ -2,7 +2,6 @@ package pages
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	"lakegate/gateway/encode"
 	"lakegate/gateway/fault"
 	"lakegate/gateway/queries"
-	"lakegate/gateway/wire"
 	"lakegate/internal/sqlquote"
 )
 
@@ -43,11 +41,7 @@ func (h *Handler) browse(show string) gin.HandlerFunc {
 		if err != nil {
 			return err
 		}
-		c.Header("Content-Type", "application/json")
-		wire.Send(c.Writer, c.Request, wire.Text, func(w io.Writer) error {
-			return json.NewEncoder(w).Encode(map[string][]item{"items": items})
-		})
-		return nil
+		return sendJSON(c, map[string][]item{"items": items})
 	})
 }
 

@@ -158,6 +158,94 @@ paths:
                   expires_at: { type: string, format: date-time }
                   tables: { type: array, items: { type: string }, description: Those of its tables that the caller may see. }
         default: { $ref: "#/components/responses/Refusal" }
+  /api/v1/tables/{table}:
+    get:
+      operationId: resolveTable
+      summary: The full name of a table as the commands take it. It need not exist
+      parameters:
+        - { name: table, in: path, required: true, schema: { type: string } }
+        - { name: schema, in: query, description: Without it the name is a short one., schema: { type: string } }
+      responses:
+        "200":
+          description: The name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [catalog, schema, table]
+                properties:
+                  catalog: { type: string }
+                  schema: { type: string }
+                  table: { type: string }
+        default: { $ref: "#/components/responses/Refusal" }
+  /api/v1/positions:
+    post:
+      operationId: advance
+      summary: Pin a silver or history table, to read its changes up to now and later from now on
+      description: If the table is as it was at `since`, the reply may be that position. One that is no longer kept is 410.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [catalog, schema, table]
+              additionalProperties: false
+              properties:
+                catalog: { type: string }
+                schema: { type: string }
+                table: { type: string }
+                client_tags: { type: array, items: { type: string } }
+                since: { type: string, description: The reader's last position. }
+                cut: { type: object, description: "As in a query: the table is pinned as it is in that cut." }
+                keep_seconds: { type: number, minimum: 1, maximum: 3024000, default: 604800, description: How long the position lasts at least. }
+      responses:
+        "200":
+          description: The position.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [position, expires_at]
+                properties:
+                  position: { type: string }
+                  expires_at: { type: string, format: date-time }
+        default: { $ref: "#/components/responses/Refusal" }
+  /api/v1/changes:
+    post:
+      operationId: planChanges
+      summary: The query for a table's changes between two positions
+      description: |
+        Submit it like any other. It gives the columns, and then `_change_type`, `_commit_version` and `_commit_timestamp`.
+        A position that is no longer kept is 410.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [catalog, schema, table, until]
+              additionalProperties: false
+              properties:
+                catalog: { type: string }
+                schema: { type: string }
+                table: { type: string }
+                client_tags: { type: array, items: { type: string } }
+                since: { type: string, description: Without it every row is an insert. }
+                until: { type: string }
+                columns: { type: array, items: { type: string }, description: By default all that the caller may see. }
+      responses:
+        "200":
+          description: The query.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sql, columns]
+                properties:
+                  sql: { type: string }
+                  columns: { type: array, items: { type: object }, description: The `name` and `type` of each. }
+        default: { $ref: "#/components/responses/Refusal" }
   /api/v1/catalogs:
     get:
       operationId: listCatalogs

@@ -35,6 +35,8 @@ type Handler struct {
 	Replicas *replicas.Set
 	// Cuts is nil if the lake has no groups.
 	Cuts Cuts
+	// Tables is nil if the gateway knows no bridge.
+	Tables Tables
 }
 
 // Register adds the routes. Those on authenticated need a caller, and are forwarded by their :id.
@@ -43,6 +45,9 @@ func (h *Handler) Register(public, authenticated, readable gin.IRoutes) {
 	public.GET("/api/v1/openapi.yaml", func(c *gin.Context) { c.Data(http.StatusOK, "application/yaml", OpenAPI) })
 	authenticated.POST("/api/v1/queries", fault.Handler(h.submit))
 	authenticated.POST("/api/v1/cuts", fault.Handler(h.pinCut))
+	authenticated.GET("/api/v1/tables/:table", fault.Handler(h.resolve))
+	authenticated.POST("/api/v1/positions", fault.Handler(h.advance))
+	authenticated.POST("/api/v1/changes", fault.Handler(h.changes))
 	readable.GET("/api/v1/queries/:id", h.withQuery(poll))
 	readable.GET("/api/v1/queries/:id/pages/:n", h.withQuery(servePage))
 	readable.GET("/api/v1/queries/:id/pages/:n/difference", h.withQuery(serveDifference))

@@ -1,4 +1,5 @@
-// Package pins gives the gateway's callers the lake's cuts, and keeps one for as long as a notebook reads it.
+// Package pins gives the gateway's callers the lake's cuts, and keeps one for as long as a notebook reads it. It also keeps
+// the positions of those who read a table's changes, and writes the query for the changes between two.
 package pins
 
 import (
@@ -83,21 +84,34 @@ func (c *Cuts) GroupOf(table sqltables.Name) string {
 	return ""
 }
 
+func (c *Cuts) openLake(ctx context.Context) (_ *lake.Lake, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.opened == nil {
+		c.opened, err = c.configs.Get().OpenLake(context.WithoutCancel(ctx), false)
+	}
+	return c.opened, err
+}
+
+// holderOf names an account in its tags, which others can list.
+func holderOf(caller access.Caller) string {
+	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(caller.Account)))
+}
+
 func (c *Cuts) group(ctx context.Context, name string) (*group, error) {
 	cfg := c.configs.Get()
 	of, err := cfg.Bridge.CutGroup(name)
 	if err != nil {
 		return nil, err
 	}
+	opened, err := c.openLake(ctx)
+	if err != nil {
+		return nil, err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.opened == nil {
-		if c.opened, err = cfg.OpenLake(context.WithoutCancel(ctx), false); err != nil {
-			return nil, err
-		}
-	}
 	if known := c.groups[name]; known == nil || known.Definition() != of.Definition() {
-		c.groups[name] = &group{Cuts: cut.Of(c.opened, of)}
+		c.groups[name] = &group{Cuts: cut.Of(opened, of)}
 	}
 	return c.groups[name], nil
 }
@@ -120,7 +134,7 @@ func (c *Cuts) Pin(ctx context.Context, caller access.Caller, of pages.CutName, 
 	g, err := c.group(ctx, of.Group)
 	var pinned *cut.Cut
 	if err == nil {
-		pinned, err = g.pin(ctx, of.Name, fmt.Sprintf("%.6x", sha256.Sum256([]byte(caller.Account))), keep)
+		pinned, err = g.pin(ctx, of.Name, holderOf(caller), keep)
 	}
 	if err != nil {
 		return pages.Cut{}, refusal(caller, of, err)

@@ -116,9 +116,10 @@ func (p *process) runGateway(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("gateway: %w", err)
 		}
+		cuts := pins.New(p.configs)
+		defer cuts.Close()
+		server.Tables = cuts.Tables()
 		if cfg.Catalogs.Lake != "" {
-			cuts := pins.New(p.configs)
-			defer cuts.Close()
 			server.Cuts = cuts
 		}
 		p.monitor.Join(server)
