@@ -65,9 +65,11 @@ class Stack:
 class Gateway:
     """A `lakegate gateway` process, with a token for the user `analyst`. Given an authority, it serves TLS."""
 
-    def __init__(self, trino_url, folder, authority=None):
+    def __init__(self, trino_url, folder, authority=None, config=None):
         self._folder = folder
-        (folder / "lakegate.yaml").write_text("gateway: {spool: {page_bytes: 1MiB}}\n")
+        (folder / "lakegate.yaml").write_text(
+            json.dumps({"gateway": {"spool": {"page_bytes": "1MiB"}}, **(config or {})})
+        )
         self._flags = ["--trino", trino_url, "--data-dir", folder, "--config", folder / "lakegate.yaml"]
         self.port, self.ca = 0, None
         if authority is not None:

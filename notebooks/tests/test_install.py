@@ -14,7 +14,9 @@ home = pathlib.Path(lakegate.__file__).parent
 assert home.parent.name == "site" and (home / "py.typed").exists(), home
 assert importlib.util.find_spec("pyspark_lakegate")
 print(lakegate.connect(*sys.argv[1:]).sql("SELECT count(*) AS n FROM tpch.tiny.nation").to_pandas()["n"][0])
-assert not {"pyspark", "polars", "IPython"} & set(sys.modules)
+assert not {"pyspark", "polars", "IPython", "sqlalchemy"} & set(sys.modules)
+import sqlalchemy
+assert sqlalchemy.create_engine("lakegate://").dialect.name == "lakegate"
 """
 
 

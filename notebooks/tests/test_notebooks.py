@@ -72,6 +72,31 @@ def test_c0_over_jdbc(run_notebook, spark, silver, tls_gateway, capsys):
     assert tls_gateway.token not in capsys.readouterr().out
 
 
+class WithConnections:
+    """Stands in for Unity Catalog. Spark parses the statements' literals, and its JDBC reader gets the options."""
+
+    LITERAL = r"'(?:[^'\\]|\\.)*'"
+
+    def __init__(self, spark, token):
+        self._spark, self._token, self._options = spark, token, {}
+
+    def sql(self, text):
+        assert self._token not in text
+        if "CREATE CONNECTION" in text:
+            assert "password secret('lakegate', 'token')" in text
+            self._options = dict(re.findall(r"^  (url|driver|user) '(.*)',$", text, re.MULTILINE))
+            return None
+        query = re.fullmatch(rf"SELECT \* FROM remote_query\('lakegate', query => ({self.LITERAL})\)", text)[1]
+        options = {**self._options, "password": self._token, "query": self._spark.sql(f"SELECT {query}").first()[0]}
+        return self._spark.read.format("jdbc").options(**options).load()
+
+
+def test_c0_over_a_connection(run_notebook, classic, tls_gateway):
+    query = r"SELECT 'it''s \' AS quoted, current_user AS who"
+    _, (rows,) = run_notebook("c0_connection", WithConnections(classic, tls_gateway.token), query=query)
+    assert rows.collect() == [("it's \\", "analyst")]
+
+
 def test_the_driver_named_for_runtime_15_4_is_built_for_java_8(stack):
     (driver,) = re.findall(r"`(io\.trino:\S+)` on Runtime 15\.4", (workspace.NOTEBOOKS / "c0_jdbc.py").read_text())
     with zipfile.ZipFile(stack.jar(driver)) as jar:

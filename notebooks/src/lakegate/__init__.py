@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from lakegate._changes import Changes
 from lakegate._connection import Connection, Cut, connect
 from lakegate._credentials import ServicePrincipal, secret
 from lakegate._errors import AccessError, ConversionError, Error, GatewayError, QueryError, UnreachableError
@@ -12,6 +13,7 @@ from lakegate._version import __version__
 
 __all__ = [
     "AccessError",
+    "Changes",
     "Column",
     "Connection",
     "ConversionError",

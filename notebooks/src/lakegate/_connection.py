@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import quote, urlencode
 
 from lakegate import _statement
+from lakegate._changes import Changes
 from lakegate._client import DEFAULT_TIMEOUT, Client, configure
 from lakegate._credentials import Token
 from lakegate._cut import CutDescription
+from lakegate._feed import Feed
 from lakegate._lag import Lag, Sample
+from lakegate._names import full_name
 from lakegate._query import Column
 from lakegate._result import Result
 from lakegate._retry import ReadState, log
@@ -122,8 +125,35 @@ class Connection:
         as_of: dt.datetime | None = None,
         limit: int | None = None,
     ) -> Result:
-        """Read ``catalog.schema.table``, as it is or at an Iceberg snapshot or time. ``where`` is SQL."""
-        return self.sql(_statement.select(name, columns, where, snapshot, as_of, limit), params)
+        """Read a table, as it is or at an Iceberg snapshot or time. ``where`` is SQL.
+
+        Unless the connection has a schema, a short name such as ``ledger`` is that table's silver.
+        """
+        return self.sql(
+            _statement.select(full_name(self._client, name), columns, where, snapshot, as_of, limit), params
+        )
+
+    def changes(
+        self,
+        table: str,
+        since: str | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        keep: dt.timedelta | None = None,
+    ) -> Changes:
+        """Read how a silver or history table has changed since an earlier result's ``position``.
+
+        Without ``since`` every row is an insert. The new position lasts for ``keep``: 7 days by default, 35 at most.
+        """
+        if not isinstance(since, str | None):
+            raise TypeError("since must be the position of an earlier result of changes(), or None")
+        feed = Feed(self._client, table, columns, keep)
+        end = feed.advance(since)
+        run = Run(self._client.transport, self._parallel, self._progress)
+        result = Changes(run, end)
+        run.submit(feed.between(since, end.name)[0], wait=True)
+        result._await_first_page()
+        return result
 
     def cut(self, group: str, name: str | None = None, *, keep: dt.timedelta | None = None) -> Cut:
         """Return a connection that reads a group's tables at its latest complete cut, or at the cut of that name.
@@ -163,8 +193,8 @@ class Connection:
         return [item["name"] for item in self._list("/{}/schemas/{}/tables", schema)]
 
     def columns(self, table: str) -> list[Column]:
-        """List the columns of ``catalog.schema.table``."""
-        items = self._list("/{}/schemas/{}/tables/{}/columns", table)
+        """List the columns of a table, which is named as for ``table``."""
+        items = self._list("/{}/schemas/{}/tables/{}/columns", full_name(self._client, table))
         return [Column(item["name"], item["type"], item.get("comment") or None) for item in items]
 
     def lag(self, *tables: str, sample: Sample = "latest") -> Lag:

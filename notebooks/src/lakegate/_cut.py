@@ -12,13 +12,13 @@ class CutDescription:
         #: The tag on each table, for ``FOR VERSION AS OF``.
         self.name: str = reply["name"]
         #: When the source committed the last transaction that the cut holds, if that is known.
-        self.source_time = _time(reply.get("source_time"))
+        self.source_time = parse_time(reply.get("source_time"))
         #: The time that ``lakegate cut create --at`` asked for.
-        self.as_of = _time(reply.get("as_of"))
+        self.as_of = parse_time(reply.get("as_of"))
         self.complete: bool = reply["complete"]
         #: Why the cut is incomplete, or isn't the newest.
         self.warning: str | None = reply.get("warning")
-        self.expires = _time(reply.get("expires_at"))
+        self.expires = parse_time(reply.get("expires_at"))
         #: Those of the cut's tables that the token may read.
         self.members: list[str] = reply["tables"]
 
@@ -30,7 +30,7 @@ class CutDescription:
         return f"<lakegate.Cut {', '.join(facts)}>"
 
 
-def _time(text: str | None) -> datetime | None:
+def parse_time(text: str | None) -> datetime | None:
     """Read a time in UTC. Python 3.10 takes no Z, and only three or six decimals."""
     if text is None:
         return None

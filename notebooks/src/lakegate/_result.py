@@ -77,6 +77,14 @@ class Result:
             for page in itertools.chain(first, rest):
                 yield from (batch for batch in page.to_batches() if batch.num_rows)
 
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Stream ``batches`` by Arrow's PyCapsule interface, to DuckDB, Polars and the like."""
+        rest = self.batches()
+        first = list(itertools.islice(rest, 1))
+        schema = first[0].schema if first else self.to_arrow().schema
+        reader = pa.RecordBatchReader.from_batches(schema, itertools.chain(first, rest))
+        return reader.__arrow_c_stream__(requested_schema)
+
     def to_arrow(self) -> pa.Table:
         """Read the whole result as an Arrow table."""
         return self._consume(lambda pages: _joined(list(pages)))

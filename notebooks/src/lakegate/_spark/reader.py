@@ -20,7 +20,7 @@ from lakegate._retry import ReadState
 from lakegate._spark.schema import for_spark
 from lakegate._transport import Route, Transport
 
-_DEFAULT_PARTITIONS = 8
+DEFAULT_PARTITIONS = 8
 _PAGES_AHEAD = 3
 # Where the tasks of a query that still runs begin. The ranges grow, since nobody knows yet how many pages will come,
 # and they are few, since even an empty task costs a Python worker a twentieth of a second.
@@ -54,7 +54,7 @@ def split(query: Query, partitions: int | None, repeat: Repeat | None = None) ->
     bounds = list(_OPEN_BOUNDS)
     if query.status["state"] == "finished":
         pages = query.status["page_count"]
-        count = max(1, min(pages, partitions or _DEFAULT_PARTITIONS))
+        count = max(1, min(pages, partitions or DEFAULT_PARTITIONS))
         bounds = [pages * n // count for n in range(count + 1)]
     route = query.transport.route.for_reading(query.status.get("read_token"))
     if repeat is not None:

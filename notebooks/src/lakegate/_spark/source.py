@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import hashlib
 import json
 import re
@@ -10,22 +11,24 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from pyspark.sql.datasource import DataSource, DataSourceReader, InputPartition
+from pyspark.sql.datasource import DataSource, DataSourceReader, DataSourceStreamReader, InputPartition
 from pyspark.sql.types import StructType
 
 from lakegate import _statement
 from lakegate._cache.folder import Folder
 from lakegate._cache.repeat import Repeat, reader_of
 from lakegate._client import Client, configure
+from lakegate._names import full_name
 from lakegate._query import Query
 from lakegate._retry import ReadState, log
 from lakegate._spark import reader
 from lakegate._spark.schema import spark_schema
+from lakegate._spark.stream import CHANGE_FIELDS, StreamReader
 from lakegate._spark.worker import speed_up_next_call
 
 _INPUTS = ("query", "table", "query_id")
 _CONNECTION = ("url", "token", "ca", "catalog", "schema", "cache")
-_OPTIONS = (*_INPUTS, *_CONNECTION, "partitions")
+_OPTIONS = (*_INPUTS, *_CONNECTION, "partitions", "readchangefeed", "keep_days")
 
 
 class LakegateSource(DataSource):
@@ -48,9 +51,20 @@ class LakegateSource(DataSource):
         return self._plan.schema
 
     def reader(self, schema: StructType) -> DataSourceReader:
+        if self._plan.changes is not None:
+            raise ValueError("readChangeFeed is for spark.readStream; in a batch, use conn.changes(...).to_spark()")
+        self._check_schema(schema)
+        return Reader(self._plan)
+
+    def streamReader(self, schema: StructType) -> DataSourceStreamReader:
+        if self._plan.changes is None:
+            raise ValueError('a stream reads the changes of a table: set table, and .option("readChangeFeed", "true")')
+        self._check_schema(schema)
+        return self._plan.changes
+
+    def _check_schema(self, schema: StructType) -> None:
         if schema.simpleString() != self._plan.schema.simpleString():
             raise ValueError(f"the result's schema is {self._plan.schema.simpleString()}; leave out .schema(...)")
-        return Reader(self._plan)
 
 
 class Plan:
@@ -62,13 +76,20 @@ class Plan:
         self._client = bound or configure(**given)
         self._nonce = uuid.uuid4().hex
         self._query_id = options.get("query_id")
-        self._sql = _statement.select(options["table"]) if "table" in options else options.get("query", "")
+        table = full_name(self._client, options["table"]) if "table" in options else ""
+        self._sql = _statement.select(table) if table else options.get("query", "")
         self.partitions = int(options["partitions"]) if "partitions" in options else None
         if self._query_id is None:
             repeat = self._client.repeat(self._client.submission(self._sql))
         # Executors can't reach a connection's temporary files.
         self.repeat = repeat if repeat is not None and isinstance(repeat.store, Folder) else None
         self.schema, self.types = self._describe(lazily="table" in options)
+        self.changes: StreamReader | None = None
+        if options.get("readchangefeed", "").lower() == "true":
+            keep = dt.timedelta(days=int(options["keep_days"])) if "keep_days" in options else None
+            columns = list(zip(self.schema.fieldNames(), self.types, strict=True))
+            self.changes = StreamReader(self._client, table, columns, keep, self.partitions)
+            self.schema = StructType([*self.schema, *CHANGE_FIELDS])
 
     def run(self) -> Query:
         if self._query_id is not None:
@@ -100,8 +121,11 @@ def _check(options: Mapping[str, str], bound: Client | None) -> None:
         problems.append("set exactly one of the options query, table and query_id")
     if bound is not None:
         problems += [f"{name} comes from the registered connection" for name in _CONNECTION if name in options]
-    if not re.fullmatch(r"[1-9]\d*", options.get("partitions", "1")):
-        problems.append("partitions must be a whole number above 0")
+    for name in ("partitions", "keep_days"):
+        if not re.fullmatch(r"[1-9]\d*", options.get(name, "1")):
+            problems.append(f"{name} must be a whole number above 0")
+    if "readchangefeed" in options and "table" not in options:
+        problems.append("readChangeFeed needs the option table")
     if problems:
         raise ValueError(f"lakegate: {'; '.join(unknown + problems)}. The options are {', '.join(_OPTIONS)}.")
     for note in unknown:
