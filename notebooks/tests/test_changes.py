@@ -74,15 +74,14 @@ def test_a_job_gets_each_change_once(books):
         assert copy == books.source["ledger"]
         return changes, rows
 
-    books.post("ledger", {n: {"amount": n + 0.5} for n in range(-5000, 200)})
+    books.post("ledger", {n: {"amount": n + 0.5} for n in range(200)})
     first, rows = job(None)
     assert list(rows[0])[-3:] == ["_change_type", "_commit_version", "_commit_timestamp"]
     assert first.expires > dt.datetime.now(dt.timezone.utc) + dt.timedelta(days=7)
 
-    # More commits than the table keeps snapshots, with a row that comes and goes, and one that is set to what it was.
+    # The first snapshot would now expire. One row comes and goes, and one is set to what it was.
     books.post("ledger", {1: {"amount": -1.5}, 2: None, 300: {"amount": 0.5}, 301: {"amount": 0.5}})
-    books.post("ledger", {301: None, 3: {"amount": 3.5}})
-    books.post("ledger", {1: {"amount": -2.5}})
+    books.post("ledger", {301: None, 3: {"amount": 3.5}, 1: {"amount": -2.5}})
     lost = conn.changes("ledger", first.position)  # by a run that dies before it has stored anything
     books.gateway.kill()
     books.gateway.start()

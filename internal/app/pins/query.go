@@ -24,13 +24,13 @@ const movedSeqs = `moved AS (
   SELECT word, if(n = bit_count(lost, 64) + bit_count(found, 64), bitwise_xor(lost, found), -1) AS bits
   FROM (
     SELECT seq / 64 AS word, count(*) AS n,
-      bitwise_or_agg(if(sign < 0, bitwise_left_shift(BIGINT '1', seq % 64), 0)) AS lost,
-      bitwise_or_agg(if(sign > 0, bitwise_left_shift(BIGINT '1', seq % 64), 0)) AS found
+      bitwise_or_agg(if(sign < 0, bitwise_left_shift(BIGINT '1', CAST(seq % 64 AS integer)), 0)) AS lost,
+      bitwise_or_agg(if(sign > 0, bitwise_left_shift(BIGINT '1', CAST(seq % 64 AS integer)), 0)) AS found
     FROM sides GROUP BY 1)
   WHERE lost <> found OR n <> 2 * bit_count(lost, 64)),
 `
 
-const onlyMoved = ` JOIN moved ON seq / 64 = word AND bitwise_and(bits, bitwise_left_shift(BIGINT '1', seq % 64)) <> 0`
+const onlyMoved = ` JOIN moved ON seq / 64 = word AND bitwise_and(bits, bitwise_left_shift(BIGINT '1', CAST(seq % 64 AS integer))) <> 0`
 
 // copies repeats a row abs(n) times, in two steps since a sequence has at most 10,000 entries.
 const copies = `CROSS JOIN UNNEST(sequence(0, (abs(n) - 1) / 10000)) AS blocks (block)
