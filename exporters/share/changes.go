@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -125,6 +126,11 @@ func (s *Server) sendChanges(c *call, start, end point, q queryRequest, asFiles 
 	out, err := newReply(c, r.listing, true)
 	if err != nil {
 		return err
+	}
+	// Given no file, this client looks for a log of every version from 0 on, and never returns.
+	if out.inDelta && len(r.changes) == 0 && strings.Contains(c.r.UserAgent(), "Delta-Sharing-Python") {
+		return Errorf(http.StatusBadRequest, "no row of %s changed in versions %d to %d, which this client can't be told in the delta format: "+
+			"leave out use_delta_format", c.table, r.first, r.Number)
 	}
 	out.number = r.first
 	if start.number != nil {

@@ -36,10 +36,12 @@ def test_changes_and_versions_through_a_kill_and_a_compaction(tmp_path):
 
         changed = [(1, "delete", 2, 0), (1, "insert", 1000, 7), (1, "update_postimage", 1, 5)]
         changed.append((1, "update_preimage", 1, 0))
+        assert changes(False, starting_version=first + 2) == []
+        with pytest.raises(HTTPError, match="use_delta_format"):
+            changes(True, starting_version=first + 2)
         for in_delta in (False, True):
             assert changes(in_delta, starting_version=first + 1) == changed
             assert changes(in_delta, starting_timestamp=before) == changed
-            assert changes(in_delta, starting_version=first + 2) == []
             assert changes(in_delta, starting_version=first) == [(0, "insert", key, 0) for key in range(1000)] + changed
             for point in ({"version": first}, {"timestamp": before}):
                 old = delta_sharing.load_as_pandas(url, use_delta_format=in_delta, **point)
