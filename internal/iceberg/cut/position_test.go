@@ -41,7 +41,7 @@ func TestADailyReadersPositionOutlastsTheOthersOfItsHolder(t *testing.T) {
 	require.Equal(t, 5, held())
 	_, err := advance("ann", first)
 	require.ErrorIs(t, err, cut.ErrNone)
-	idle, err := positions.Advance(t.Context(), cut.Advance{Table: laketest.Name, Holder: "ann", Since: stream, Keep: keep})
+	idle, err := positions.Advance(t.Context(), cut.Advance{Table: laketest.Name, Holder: "ann", Since: stream, Keep: time.Hour})
 	require.NoError(t, err)
 	require.Equal(t, stream, idle.Name)
 
