@@ -14,8 +14,7 @@ import (
 	"lakegate/exporters/layout"
 )
 
-// Adapter shows rows that were written under earlier columns in a later layout, as a Delta reader would. It finds a column by its
-// physical name, or by its own once the table has been laid out anew. So a new column is null, and a dropped one is left out.
+// Adapter shows rows that were written under earlier columns in a later layout. A new column is null, and a dropped one is left out.
 type Adapter struct {
 	to      *layout.Layout
 	columns []earlierColumn
@@ -31,10 +30,7 @@ type earlierColumn struct {
 func NewAdapter(from []delta.Field, to *layout.Layout) *Adapter {
 	a := &Adapter{to: to, columns: make([]earlierColumn, len(to.Fields))}
 	for i, field := range to.Fields {
-		at := slices.IndexFunc(from, func(old delta.Field) bool {
-			return to.Resend && old.Name == field.Name || !to.Resend && old.PhysicalName() == field.PhysicalName()
-		})
-		if at >= 0 {
+		if at := to.Predecessor(from, field); at >= 0 {
 			a.columns[i] = earlierColumn{from[at].PhysicalName(), !layout.SameType(from[at], field)}
 		}
 	}

@@ -127,11 +127,16 @@ func (l *Layout) annotate(schema *iceberg.Schema, old []delta.Field) {
 func Shape(columns []delta.Field) string {
 	columns = slices.Clone(columns)
 	for i, column := range columns {
-		if from, widened := column.Widened(); widened {
-			columns[i].Type = from
-		}
+		columns[i].Type = exportedType(column)
 	}
 	return structShape(columns)
+}
+
+func exportedType(column delta.Field) any {
+	if from, widened := column.Widened(); widened {
+		return from
+	}
+	return column.Type
 }
 
 func structShape(fields []delta.Field) string {
@@ -142,8 +147,8 @@ func structShape(fields []delta.Field) string {
 	return delta.Digest(text)
 }
 
-// SameType reports whether two columns have the same type.
-func SameType(a, b delta.Field) bool { return typeShape(a.Type) == typeShape(b.Type) }
+// SameType reports whether two columns were exported with the same type.
+func SameType(a, b delta.Field) bool { return typeShape(exportedType(a)) == typeShape(exportedType(b)) }
 
 // typeShape spells a type without its members' metadata, in the same way whoever serialised it.
 func typeShape(typ any) string {

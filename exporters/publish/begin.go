@@ -62,9 +62,6 @@ func (e *Exporter) begin(ctx context.Context, source Source, table string, fullC
 	for _, s := range sources {
 		p.Rows += s.LiveRows()
 	}
-	if p.onlyMoves, err = p.showsSameRows(ctx); err != nil {
-		return nil, err
-	}
 	// If no file stays, the old physical names don't matter, and the copy can do without column mapping, which older readers
 	// refuse.
 	if len(p.plan.Remove) == len(p.target.Files) && p.layout.Mapped && p.target.Metadata.Configuration[delta.MappingModeProperty] != "name" {
@@ -72,6 +69,9 @@ func (e *Exporter) begin(ctx context.Context, source Source, table string, fullC
 			return nil, err
 		}
 		p.plan.Dropped, p.plan.Schema = len(p.layout.Retired()), p.layout.Files
+	}
+	if p.onlyMoves, err = p.showsSameRows(ctx); err != nil {
+		return nil, err
 	}
 	if planned := p.plan.Rows(); planned != p.Rows {
 		return nil, fmt.Errorf("the copy would show %d rows in place of %d; nothing was changed. Run lakegate export once with --resend", planned, p.Rows)

@@ -26,6 +26,8 @@ const (
 	attempts = 5
 	// checkpointEvery is Delta's own default.
 	checkpointEvery = 10
+	// followOthersAfter is well within the 30 days for which Delta keeps its log.
+	followOthersAfter = 24 * time.Hour
 )
 
 // Source is the lake, as far as an export needs it.

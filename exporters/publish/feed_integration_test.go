@@ -204,6 +204,39 @@ func TestTheFeedFollowsSchemaChanges(t *testing.T) {
 	})
 }
 
+// When no file stays, the copy is laid out anew, and an excluded column has its name and type as before.
+func TestANewLayoutFollowsARenameAndSendsNoExcludedValue(t *testing.T) {
+	inLakeAndCopy(t, func(t *testing.T, f *fed) {
+		f.config.Deletes = DeletesRewrite
+		f.put("secret", 1, 2, 3)
+		f.requireExactFeed()
+		f.evolve(func(e *commit.Evolution) error { return e.Rename("note", "iban") })
+		f.remove(3)
+		f.requireExactFeed()
+
+		f.evolve(func(e *commit.Evolution) error { return errors.Join(e.Drop("iban"), e.Add("iban", text)) })
+		f.change([]int64{1}, `{"id": 4}`)
+		require.ElementsMatch(t, []string{"delete|1|None", "insert|4|None"}, f.next())
+	})
+}
+
+func TestTheFeedTakesOldRowsFromJoinedAndOptimizedFiles(t *testing.T) {
+	t.Parallel()
+	f := newFed(t, true)
+	f.limits.JoinFiles = 2
+	for round := range int64(3) {
+		f.put(fmt.Sprint("round ", round), span(40*round, 40*round+50)...)
+		f.requireExactFeed()
+	}
+	require.True(t, slices.ContainsFunc(slices.Collect(maps.Values(f.target().Files)), plan.Joined))
+	f.put("joined", 0, 45, 200)
+	f.requireExactFeed()
+	f.optimize()
+	f.put("optimized", 1, 45, 201)
+	f.requireExactFeed()
+	require.Zero(t, f.last.FilesRemoved)
+}
+
 func TestTheFeedUndoesAnotherWritersEditsAndFollowsARestore(t *testing.T) {
 	t.Parallel()
 	f := newFed(t, false)
@@ -218,6 +251,13 @@ func TestTheFeedUndoesAnotherWritersEditsAndFollowsARestore(t *testing.T) {
 	require.NoError(t, f.table.Commit(t.Context(), commit.Change{Properties: iceberg.Properties{lake.RestoredProperty: "1"}}))
 	f.put("restored", 3, 4)
 	f.requireExactFeed()
+
+	// Another table's field ids mean nothing.
+	require.NoError(t, f.lake.Catalog.Drop(t.Context(), orders))
+	f.create(iceberg.NestedField{ID: 2, Name: "site", Type: text}, iceberg.NestedField{ID: 3, Name: "note", Type: text})
+	f.put("restored", 3, 4)
+	f.config.Replace = true
+	require.ElementsMatch(t, []string{"delete|1|None|" + f.model[1], "delete|2|None|" + f.model[2]}, f.next())
 }
 
 func TestTheFeedIsTurnedOnAndOffByEitherSide(t *testing.T) {
@@ -309,9 +349,9 @@ func TestASeldomExportHoldsItsSnapshotUntilTheNext(t *testing.T) {
 	_, held = export("soon after")
 	require.Empty(t, held)
 
-	f.config.Window = "22:00-06:00"
-	for _, note := range []string{"one night", "the next"} {
-		exported, held = export(note)
+	for _, nightly := range []Config{{Window: "22:00-06:00"}, {Every: 24 * time.Hour}} {
+		f.config.Window, f.config.Every = nightly.Window, nightly.Every
+		exported, held = export("at night")
 		require.Equal(t, []int64{exported}, held)
 	}
 }

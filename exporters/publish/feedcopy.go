@@ -11,6 +11,7 @@ import (
 	"lakegate/exporters/changefeed"
 	"lakegate/exporters/datafile"
 	"lakegate/exporters/delta"
+	"lakegate/exporters/layout"
 )
 
 // changesFromCopy compares the rows that the commit takes out of the copy with those that it puts in. It needs no history.
@@ -22,6 +23,9 @@ func (p *publication) changesFromCopy(ctx context.Context, key []string) error {
 	columns, err := p.target.Metadata.Fields()
 	if err != nil {
 		return err
+	}
+	if p.target.Metadata.Configuration[sourceUUIDProperty] != p.view.UUID {
+		layout.ForgetSource(columns)
 	}
 	var downloaded [2]changefeed.Part
 	for i, rows := range [][]changefeed.CopiedRows{leaving, revived} {

@@ -23,7 +23,7 @@ type Hold func(ctx context.Context, table lake.Name, holder string, snapshots ..
 // That is for silver and history, where the bridge removes a hold that is left behind. A named cut lasts anyway.
 func (p *publication) holdSnapshot(ctx context.Context, source Source) {
 	p.hold = source.Hold
-	frequent := p.config.Window == "" && time.Since(time.UnixMilli(p.target.Txns[application].LastUpdated)) < seldom
+	frequent := p.config.Window == "" && max(p.config.Every, p.sinceLastCommit()) < seldom
 	if !p.hasFeed() || p.position == "" || frequent {
 		return
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
@@ -241,6 +242,27 @@ func TestALostFileOfAnotherWriterIsSentAgain(t *testing.T) {
 	require.False(t, w.changedData(result.Version))
 }
 
+func TestAnIdleCopyOutlivesTheLogOfItsOptimize(t *testing.T) {
+	t.Parallel()
+	w := newSequenced(t)
+	ctx, target := t.Context(), w.target()
+	old := &delta.Txn{AppID: application, Version: target.Version + 1, LastUpdated: time.Now().AddDate(0, 0, -2).UnixMilli()}
+	origin := map[string]any{"operationParameters": map[string]string{snapshotParameter: fmt.Sprint(w.table.View().ID)}}
+	require.NoError(t, target.Commit(ctx, []delta.Action{{CommitInfo: origin}, {Txn: old}}))
+	require.False(t, w.export().Committed)
+
+	w.optimize()
+	require.Zero(t, w.export().BytesSent)
+	require.NoError(t, w.target().Checkpoint(ctx, time.Now()))
+	for version := range old.Version + 2 {
+		require.NoError(t, os.Remove(filepath.Join(w.copy.URL, "_delta_log", fmt.Sprintf("%020d.json", version))))
+	}
+	require.False(t, w.export().Committed)
+	w.putAt(1000, "a month later", 1)
+	result, _ := w.exportMetered()
+	require.EqualValues(t, 1, w.rowsSentFor(result.Version))
+}
+
 func (w *fixture) changedData(version int64) bool {
 	commits, err := w.target().CommitsAfter(w.t.Context(), version-1)
 	require.NoError(w.t, err)
@@ -292,6 +314,10 @@ func TestOnlyACommitThatChangesRowsSaysSo(t *testing.T) {
 	ledger.Change(1, ledger.New(1))
 	ledger.Compact(ledger.View().Files, 2)
 	require.True(t, w.changedData(w.export().Version))
+
+	w.evolve(func(e *commit.Evolution) error { return errors.Join(e.Drop("note"), e.Add("note", text)) })
+	ledger.Compact(ledger.View().Files, 2)
+	require.True(t, w.changedData(w.export().Version), "readers take the new column for the old")
 	w.config.Resend = true
 	require.True(t, w.changedData(w.export().Version))
 }

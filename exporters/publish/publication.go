@@ -75,9 +75,15 @@ func (p *publication) publish(ctx context.Context) error {
 
 // needsCommit gives each named cut a version of its own, which names a snapshot that lasts as long as the cut.
 // A snapshot that has only moved rows gets one too, so that a comparison needs no row index to tell which the copy shows.
+// So do the commits of other writers, since an export stops if they leave the log before one of its own has followed them.
 func (p *publication) needsCommit(definition []delta.Action) bool {
 	moved := p.plan.Moved && p.target.Txns[sequenceApplication].Version != sequenceOf(p.view)
-	return p.startOver || p.named() || moved || len(definition) > 0 || !p.plan.Empty()
+	overtaken := len(p.rewrites) > 0 && p.sinceLastCommit() > followOthersAfter
+	return p.startOver || p.named() || moved || overtaken || len(definition) > 0 || !p.plan.Empty()
+}
+
+func (p *publication) sinceLastCommit() time.Duration {
+	return time.Since(time.UnixMilli(p.target.Txns[application].LastUpdated))
 }
 
 func (p *publication) deletes() string {
