@@ -63,6 +63,7 @@ func TestDoctorTriesTheGatewaysOwnLogin(t *testing.T) {
 			http.Error(rw, "Access Denied: User gw cannot impersonate user admin", http.StatusForbidden)
 		default:
 			r.Header.Del("Authorization")
+			r.Header["X-Forwarded-For"] = nil // Trino refuses it, and the proxy would add it
 			r.Header.Set("Accept-Encoding", "identity")
 			reply := httptest.NewRecorder()
 			proxy.ServeHTTP(reply, r)
