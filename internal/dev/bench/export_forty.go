@@ -23,9 +23,9 @@ import (
 const fortyRounds, fortyChange = 40, 200
 
 func init() {
-	register("export-forty", func(ctx context.Context, r *Run) error { return measureForty(ctx, r, true) })
-	// At 19 bytes a row, the deletion vectors alone come to as much as the changes, so this one has no target for its bytes.
-	registerApart("narrow", func(ctx context.Context, r *Run) error { return measureForty(ctx, r, false) })
+	register("export-forty", func(ctx context.Context, r *Run) error { return measureForty(ctx, r, false) })
+	// A deletion vector costs the same for any row, so it weighs less beside wider ones.
+	registerApart("forty-wide", func(ctx context.Context, r *Run) error { return measureForty(ctx, r, true) })
 }
 
 // fortyBench is a silver table whose copy follows many small changes.
@@ -40,9 +40,9 @@ type fortyBench struct {
 
 func measureForty(ctx context.Context, r *Run, withText bool) error {
 	return r.onSite(func(s *site.Site) (err error) {
-		b, target := &fortyBench{exportBench: exportBench{Run: r, site: s, silver: lake.Name{Namespace: s.Silver, Table: "orders_dedup"}}}, Target{}
+		b := &fortyBench{exportBench: exportBench{Run: r, site: s, silver: lake.Name{Namespace: s.Silver, Table: "orders_dedup"}}}
 		if withText {
-			b.random, target = rand.New(rand.NewPCG(40, 40)), AtMost(2)
+			b.random = rand.New(rand.NewPCG(40, 40))
 		}
 		azurite, err := url.Parse(r.Stack.Azure.Endpoint)
 		if err != nil {
@@ -70,7 +70,7 @@ func measureForty(ctx context.Context, r *Run, withText bool) error {
 		}
 		b.Figure("the first export, for each row", crossed[0]/float64(b.Scale(exportRows)), "bytes", Target{})
 		b.Figure("the first change of 0.5%, both ways", crossed[1]/1e3, "kB", Target{})
-		b.Ratio(fmt.Sprintf("the mean of %d such exports, against the first", fortyRounds), total/fortyRounds, crossed[1], target)
+		b.Ratio(fmt.Sprintf("the mean of %d such exports, against the first", fortyRounds), total/fortyRounds, crossed[1], AtMost(2))
 		return b.inSpark(ctx, crossed[0])
 	})
 }

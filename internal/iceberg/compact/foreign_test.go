@@ -59,10 +59,6 @@ func TestFiltersFindEveryRowOfACompactedTable(t *testing.T) {
 	} {
 		selects = append(selects, `(SELECT count(*) FROM %[1]s WHERE `+filter+`)`)
 	}
-	requireAllFound := func() {
-		require.Equal(t, []string{"2|4|2|6|2|2|2|2|2|4|2|2|2"}, laketest.Trino(t, `SELECT `+strings.Join(selects, ", "), name))
-		require.Empty(t, damageOf(t, direct, name))
-	}
 
 	opened, faults := laketest.Intercept(direct)
 	faults.Mangle(func(path string, content []byte) []byte {
@@ -78,15 +74,17 @@ func TestFiltersFindEveryRowOfACompactedTable(t *testing.T) {
 	report, err := compact.Full(t.Context(), direct, name)
 	require.NoError(t, err)
 	require.Equal(t, 3, report.After.DataFiles)
-	requireAllFound()
+	require.Empty(t, damageOf(t, direct, name))
 
+	// Trino has not read this file yet, so its cache can't hide the damage.
 	laketest.Damage(t, direct, laketest.Load(t, direct, name).State.Metadata.CurrentSnapshot().ManifestList, withoutEmptyBounds)
 	require.Equal(t, []string{"0"}, laketest.Trino(t, `SELECT count(*) FROM %s WHERE "1 site.code" = 'north'`, name))
 	require.Contains(t, damageOf(t, direct, name)[0].Problem, "lakegate compact corrects that")
 	report, err = compact.Full(t.Context(), direct, name)
 	require.NoError(t, err)
 	require.True(t, report.Committed)
-	require.Equal(t, []string{"4"}, laketest.Trino(t, `SELECT count(*) FROM %s WHERE "1 site.code" = 'north'`, name))
+	require.Equal(t, []string{"2|4|2|6|2|2|2|2|2|4|2|2|2"}, laketest.Trino(t, `SELECT `+strings.Join(selects, ", "), name))
+	require.Empty(t, damageOf(t, direct, name))
 }
 
 const pyicebergLake = `
