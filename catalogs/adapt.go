@@ -13,7 +13,7 @@ import (
 
 // Trino's versions.
 const (
-	// OldestTrino is the one that lakegate is tested on.
+	// OldestTrino is the oldest that lakegate is tested on.
 	OldestTrino = 434
 	// CurrentTrino is the newest whose keys have been compared with what lakegate renders.
 	CurrentTrino = 484
