@@ -130,6 +130,10 @@ func TestNoExpiryHidesAnEditOfBronze(t *testing.T) {
 	s.compactedAndExpired()
 	s.loseEarlierMetadata()
 	require.Contains(t, fmt.Sprint(s.ingest().Trust.Doubts), "that lakegate never saw")
+	s.confirm(s.mark())
+	require.Contains(t, fmt.Sprint(s.storedTrust().Doubts), "that lakegate never saw", "an equal silver says nothing of bronze")
+	s.accept(false)
+	require.Empty(t, s.storedTrust().Doubts)
 
 	s.withBronze(func(log *commit.Table) { laketest.CommitAsAnother(t, log, commit.Change{}) })
 	s.compactedAndExpired()

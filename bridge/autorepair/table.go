@@ -118,7 +118,7 @@ func (t *table) refresh(f Followed) {
 			t.proven = latest(t.proven, proof.At)
 		}
 		for _, d := range status.Trust.Doubts {
-			if d.Cause != change.CauseQuarantine { // no comparison ends that
+			if d.Cause.Repairable() {
 				t.doubts = append(t.doubts, doubt{d.Cause, d.Seq})
 			}
 		}

@@ -70,7 +70,7 @@ func (w *Writer) renewOwn(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		t.Doubt(change.CauseGap, "another engine has made and expired snapshots of bronze that lakegate never saw, and may have edited it")
+		t.DoubtSince(0, change.CauseEdit, "another engine has made and expired snapshots of bronze that lakegate never saw, and may have edited it")
 		next.Evidence = t.Checkpoint(nil).Evidence
 	}
 	if err := w.Write(ctx, &change.Batch{Schema: w.schema, Checkpoint: next}, &change.Counts{}); err != nil {

@@ -25,7 +25,7 @@ func (t *Table) Confirm(mark Mark, proof Proof, filled int64) error {
 	unproven := func(c Column) bool { return c.DoubtSeq > 0 && slices.Contains(proof.Uncompared, c.Name) }
 	e.Doubts = slices.DeleteFunc(slices.Clone(e.Doubts), func(d Doubt) bool {
 		covers := func(c Column) bool { return unproven(c) && c.DoubtSeq <= d.Seq && c.DoubtSeq > e.Accepted }
-		return slices.Contains(mark.Doubts, d) && (d.Cause != CauseColumn || !slices.ContainsFunc(t.schema.Columns, covers))
+		return d.Cause.Repairable() && slices.Contains(mark.Doubts, d) && (d.Cause != CauseColumn || !slices.ContainsFunc(t.schema.Columns, covers))
 	})
 	e.Unpaired = slices.DeleteFunc(slices.Clone(e.Unpaired), func(u Unpaired) bool { return u.Delete && u.Seq <= mark.Seq })
 	// A first snapshot that has sent nothing since the mark has nothing left to fill.

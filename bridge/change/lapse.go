@@ -19,7 +19,7 @@ type Lapse struct {
 
 // LosesRows reports whether the doubt is about whole changes that the log may lack.
 func (d Doubt) LosesRows() bool {
-	return d.Cause == CauseGap || d.Cause == CausePosition || d.Cause == CauseSnapshot
+	return d.Cause == CauseGap || d.Cause == CausePosition || d.Cause == CauseSnapshot || d.Cause == CauseEdit
 }
 
 func (e *Evidence) inLapse() bool {

@@ -115,7 +115,7 @@ func (t *Table) settle() bool {
 	}
 	// Unless its first read is marked, a snapshot that follows a gap may have begun within it.
 	unsettled := func(d Doubt) bool {
-		return d.Seq > s.Start || d.Seq == s.Start && d.Cause == CauseGap && !s.Begun && s.Start != s.End
+		return d.Cause == CauseEdit || d.Seq > s.Start || d.Seq == s.Start && d.Cause == CauseGap && !s.Begun && s.Start != s.End
 	}
 	e.Doubts = slices.DeleteFunc(slices.Clone(e.Doubts), func(d Doubt) bool { return !unsettled(d) })
 	if slices.ContainsFunc(e.Doubts, func(d Doubt) bool { return d.Cause == CauseGap }) {

@@ -22,10 +22,16 @@ const (
 	CauseQuarantine Cause = "quarantine"
 	// CausePosition is a source that went back in its log.
 	CausePosition Cause = "position"
+	// CauseEdit is commits of another program to bronze that lakegate never saw.
+	CauseEdit Cause = "edit"
 )
 
 // Causes lists them all.
-var Causes = []Cause{CauseSnapshot, CauseColumn, CauseGap, CausePlaceholder, CauseQuarantine, CausePosition}
+var Causes = []Cause{CauseSnapshot, CauseColumn, CauseGap, CausePlaceholder, CauseQuarantine, CausePosition, CauseEdit}
+
+// Repairable reports whether a comparison with the source can end such a doubt. It reads silver, which shows an edit of
+// bronze only once it has been rebuilt.
+func (c Cause) Repairable() bool { return c != CauseQuarantine && c != CauseEdit }
 
 // Doubt is one reason for which a table is unconfirmed.
 type Doubt struct {

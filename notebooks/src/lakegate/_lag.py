@@ -53,7 +53,7 @@ class LayerLag:
 class Doubt:
     """One reason for which a table may differ from its source."""
 
-    #: ``snapshot``, ``column``, ``gap``, ``placeholder``, ``quarantine`` or ``position``.
+    #: ``snapshot``, ``column``, ``gap``, ``placeholder``, ``quarantine``, ``position`` or ``edit``.
     cause: str
     #: What happened. Only an operator's token gets it.
     detail: str

@@ -28,7 +28,7 @@ func (r *row) addCheck(t *Table, c progress.Check) {
 	proven := *cmp.Or(t.Proven, &time.Time{})
 	for i, d := range t.Unconfirmed {
 		outlastsProof := d.Cause == change.CauseColumn && len(t.Uncompared) > 0
-		if c.Repairs && c.Unreadable == "" && c.Catalog.Cause == "" && c.Rows.Cause == "" && repairable(d.Cause) && !outlastsProof {
+		if c.Repairs && c.Unreadable == "" && c.Catalog.Cause == "" && c.Rows.Cause == "" && d.Cause.Repairable() && !outlastsProof {
 			t.Unconfirmed[i].Remedy = unaskedRemedy(t.Table)
 		}
 	}

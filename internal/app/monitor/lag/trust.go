@@ -59,12 +59,9 @@ func (s Trust) Brief() string {
 	return strings.Join(words, " and ")
 }
 
-// repairable reports whether a comparison with the source can end a doubt.
-func repairable(cause change.Cause) bool { return cause != change.CauseQuarantine }
-
 func remedy(cause change.Cause, table string) string {
 	table = textfmt.ShellWord(table)
-	if !repairable(cause) {
+	if cause == change.CauseQuarantine {
 		return fmt.Sprintf("See `lakegate quarantine list %s`, and replay or discard each record.", table)
 	}
 	const snapshot = "Have Debezium take a new snapshot of the table."
@@ -75,6 +72,9 @@ func remedy(cause change.Cause, table string) string {
 	case change.CauseSnapshot:
 		return fmt.Sprintf("%sIf the snapshot covered the whole table, the source no longer has those rows: run `%s --delete-unnamed`. "+
 			"If it was filtered, run `%[2]s`. If it was cut short, take a new one.", repair, accept)
+	case change.CauseEdit:
+		return fmt.Sprintf("Run `lakegate reset %s`, so that silver shows what bronze holds now. Then run `lakegate repair %[1]s`, "+
+			"or check its rows yourself, and `%[2]s`.", table, accept)
 	case change.CauseGap:
 		return afresh
 	case change.CausePosition:
