@@ -33,7 +33,7 @@ func (t *table) dropVersions() []*version {
 	now, newest, current := time.Now(), t.newest(), t.current()
 	t.mu.Lock()
 	history := t.history()
-	for len(history) > 1 && now.After(history[0].leased) && (len(history) > maxVersions || now.Sub(history[0].Checked) > t.share.History) {
+	for t.outlived(history, now) && now.After(history[0].leased) {
 		history = history[1:]
 	}
 	kept := map[*version]bool{newest: true, current: true}
@@ -51,6 +51,11 @@ func (t *table) dropVersions() []*version {
 	t.mu.Unlock()
 	removeFiles(paths)
 	return history
+}
+
+// outlived reports whether a history's first version is past its time. The current one never is.
+func (t *table) outlived(history []*version, now time.Time) bool {
+	return len(history) > maxVersions || len(history) > 1 && now.Sub(history[0].Checked) > t.share.History
 }
 
 // trim leaves a version only its changes, unless it is leased. It stores a copy, since requests read versions without the lock.

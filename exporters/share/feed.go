@@ -82,6 +82,10 @@ func (p part) link(ctx context.Context, from *source, opened *lake.Lake) error {
 		slog.Warn("share: the table was replaced or restored, so its change feed begins anew", "table", t.String())
 		return nil
 	}
+	if t.withdrawn() {
+		slog.Warn("share: the config no longer serves the group's last cut, so the change feed begins anew", "table", t.String())
+		return nil
+	}
 	removed, added, err := p.buildChanges(ctx, from, opened, before, laidOut)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, lake.ErrDamaged) {
 		slog.Warn("share: the last version's snapshot can't be read any more, so the change feed begins anew", "table", t.String(), "error", err)
@@ -92,6 +96,13 @@ func (p part) link(ctx context.Context, from *source, opened *lake.Lake) error {
 	f.Previous, f.PreviousTime, f.Removed, f.Added = before.Number, before.Feed.Time, removed, added
 	f.Reshaped = slices.ContainsFunc(before.Feed.Columns, func(column string) bool { return !slices.Contains(f.Columns, column) })
 	return nil
+}
+
+// withdrawn reports whether another config stored a later version than the current one, so that recipients may have its rows.
+// One that a crash kept from some of the group's tables was never served.
+func (t *table) withdrawn() bool {
+	newest := t.newest()
+	return newest != t.current() && (!t.group.wants(newest.Cut) || newest.Cut.Tables > len(t.group.tables))
 }
 
 func (p part) buildChanges(ctx context.Context, from *source, opened *lake.Lake, before *version, laidOut *deltalayout.Layout) (removed, added []string, err error) {

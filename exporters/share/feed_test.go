@@ -163,7 +163,7 @@ func TestHistoryLosesOnlyItsBeginning(t *testing.T) {
 	w.requireChanges(first, w.askChanges(first+2), "2 cdf insert 4 new", "3 cdf insert 5 new")
 	w.shared().share.History = time.Nanosecond
 	w.advance()
-	w.refused(http.StatusBadRequest, fmt.Sprint("before version ", first+2), w.send("GET", w.askChanges(first+1), ""))
+	w.refused(http.StatusBadRequest, fmt.Sprint("before version ", first+3), w.send("GET", w.askChanges(first+2), ""))
 	require.Len(t, w.cached(), 3, "the URLs of two changes still work")
 
 	require.NoError(t, os.Remove(w.shared().dataPath(w.shared().numbered(first + 2).Feed.Added[0])))
@@ -267,4 +267,18 @@ func TestAGroupsFeedsHaveOneNumberAndTimeForEachCut(t *testing.T) {
 		require.Equal(t, first+1, w.sees(2, path, `{"timestamp": "`+at+`"}`))
 		w.refused(http.StatusBadRequest, "doesn't keep", w.send("POST", path+"/query", fmt.Sprintf(`{"version": %d}`, first+2)))
 	}
+}
+
+func TestAFeedNeverGoesOnFromBehindAVersionThatWasServed(t *testing.T) {
+	w := newPair(t)
+	var seen int64
+	for _, tables := range [][]string{{"parts"}, {"parts", "stock"}, {"parts"}} {
+		w.shares["erp"] = Share{Tables: tables, ChangeFeed: true}
+		w.restart()
+		if newest := w.shared().newest(); newest != nil {
+			seen = newest.Number
+		}
+		w.next()
+	}
+	w.refused(http.StatusBadRequest, "no changes from before", w.send("GET", w.askChanges(seen+1), ""))
 }

@@ -47,6 +47,10 @@ func (t *table) servedHistory() ([]*version, error) {
 	if len(chain) == 0 {
 		return nil, Errorf(http.StatusServiceUnavailable, "the change feed of %s is being prepared: try again", t)
 	}
+	// What stays only for its URLs gets no new ones, or a client that always asks from one version would keep all of it for good.
+	for now := time.Now(); t.outlived(chain, now); {
+		chain = chain[1:]
+	}
 	return chain, nil
 }
 
