@@ -25,7 +25,7 @@ func (c Config) Rules(dataDir string, roles access.Roles) ([]byte, error) {
 	}
 	grants := slices.Collect(maps.Values(c.OIDC.Principals))
 	for _, token := range tokens {
-		if time.Now().Before(token.Expires) {
+		if !token.Suspended && time.Now().Before(token.Expires) {
 			grants = append(grants, token.Grant)
 		}
 	}
