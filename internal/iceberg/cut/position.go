@@ -37,7 +37,8 @@ func PositionsIn(opened *lake.Lake) *Positions { return &Positions{Of(opened, Gr
 
 // Advance is a request for a position.
 type Advance struct {
-	Table  lake.Name
+	Table lake.Name
+	// Holder has no underscore.
 	Holder string
 	// Since is the reader's last position, if it has one.
 	Since string
@@ -72,9 +73,13 @@ func (p *Positions) Advance(ctx context.Context, a Advance) (next Tag, err error
 			Made: now, Expires: now.Add(a.Keep + positionSlack).Truncate(time.Second), Of: a.Since,
 		}}
 		all[next.Name] = next
-		removals := all.prune(next, a.Holder)
+		removals := all.prune(next)
 		if len(all) > maxTablePositions {
-			return nil, fmt.Errorf("%w: %s has %d positions", ErrTooMany, a.Table, maxTablePositions)
+			spare := all.spare(next)
+			if len(spare) == 0 {
+				return nil, fmt.Errorf("%w: %s has %d positions", ErrTooMany, a.Table, maxTablePositions)
+			}
+			removals = append(removals, slices.MinFunc(spare, all.byNeed).Removal()...)
 		}
 		return append(removals, next.Updates(next.Snapshot)...), nil
 	})
@@ -86,12 +91,12 @@ func (p *Positions) Link(ctx context.Context, name lake.Name, holder, since, unt
 	return p.cuts.amend(ctx, name, func(metadata table.Metadata) ([]table.Update, error) {
 		all := positionsOf(metadata)
 		next, err := all.get(until)
-		if err != nil || next.Of != "" || !next.heldBy(holder) || since == "" || !all[since].Made.Before(next.Made) {
+		if err != nil || next.Of != "" || next.holder() != holder || since == "" || !all[since].Made.Before(next.Made) {
 			return nil, err
 		}
 		next.Of = since
 		all[until] = next
-		return append(all.prune(next, holder), table.NewSetPropertiesUpdate(iceberg.Properties{lake.CutPrefix + until: next.encode()})), nil
+		return append(all.prune(next), table.NewSetPropertiesUpdate(iceberg.Properties{lake.CutPrefix + until: next.encode()})), nil
 	})
 }
 
@@ -116,10 +121,10 @@ func (all positions) get(name string) (Tag, error) {
 	return Tag{}, fmt.Errorf("%w: the position %.80q", ErrNone, name)
 }
 
-func (t Tag) heldBy(holder string) bool { return strings.HasSuffix(t.Name, "_"+holder) }
+func (t Tag) holder() string { return t.Name[strings.LastIndexByte(t.Name, '_')+1:] }
 
 // prune removes the positions that have expired, those that the reader of latest has left far behind, and the holder's surplus.
-func (all positions) prune(latest Tag, holder string) (updates []table.Update) {
+func (all positions) prune(latest Tag) (updates []table.Update) {
 	remove := func(tag Tag) {
 		updates = append(updates, tag.Removal()...)
 		delete(all, tag.Name)
@@ -128,7 +133,7 @@ func (all positions) prune(latest Tag, holder string) (updates []table.Update) {
 	for range keptPositions {
 		behind = all[behind.Of]
 	}
-	if behind.heldBy(holder) {
+	if behind.holder() == latest.holder() {
 		remove(behind)
 	}
 	var own []Tag
@@ -137,22 +142,48 @@ func (all positions) prune(latest Tag, holder string) (updates []table.Update) {
 		case tag.Name == latest.Name || tag.Name == latest.Of:
 		case tag.Expired(time.Now()):
 			remove(tag)
-		case tag.heldBy(holder):
+		case tag.holder() == latest.holder():
 			own = append(own, tag)
 		}
 	}
-	slices.SortFunc(own, func(a, b Tag) int { return cmp.Or(cmp.Compare(all.need(a), all.need(b)), a.Made.Compare(b.Made)) })
+	slices.SortFunc(own, all.byNeed)
 	for _, surplus := range own[:max(0, len(own)+2-maxHolderPositions)] {
 		remove(surplus)
 	}
 	return updates
 }
 
+// spare lists the positions that a full table can do without, whoever holds them. So a few holders can't shut out the others.
+func (all positions) spare(latest Tag) (spare []Tag) {
+	held := map[string]int{}
+	for _, tag := range all {
+		held[tag.holder()]++
+	}
+	for name, tag := range all {
+		need := all.need(tag)
+		if name != latest.Name && name != latest.Of && (need == passed || need < needed && held[tag.holder()] > keptPositions) {
+			spare = append(spare, tag)
+		}
+	}
+	return spare
+}
+
+func (all positions) byNeed(a, b Tag) int {
+	return cmp.Or(cmp.Compare(all.need(a), all.need(b)), a.Made.Compare(b.Made))
+}
+
+// The ranks of need.
+const (
+	passed  = iota // its reader has gone two positions further
+	retaken        // its reader has gone back, and taken another
+	unused         // the first position of a reader who has not come back
+	needed
+)
+
 // need ranks a position by how likely a reader is to come back to it. So a busy stream, or a job that keeps failing, never
 // takes the position of a job that runs once a day.
 func (all positions) need(tag Tag) int {
-	const passed, retaken, unused, current = 0, 1, 2, 3
-	rank := current
+	rank := needed
 	if tag.Of == "" {
 		rank = unused
 	}
@@ -168,7 +199,7 @@ func (all positions) need(tag Tag) int {
 		}
 	}
 	if followed {
-		return current
+		return needed
 	}
 	return rank
 }

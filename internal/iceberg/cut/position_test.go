@@ -56,12 +56,19 @@ func TestADailyReadersPositionOutlastsTheOthersOfItsHolder(t *testing.T) {
 		next(since)
 	}
 
-	for i := held(); i < 100; i++ {
-		_, err := advance(fmt.Sprint(i), "")
+	others, free := 0, 100-held()
+	for ; others < 100; others++ {
+		if _, err = advance(fmt.Sprint(others), ""); err != nil {
+			break
+		}
+	}
+	require.ErrorIs(t, err, cut.ErrTooMany)
+	require.Equal(t, 100, held())
+	require.Greater(t, others, free, "a full table makes room of the positions that nobody needs")
+	for _, name := range []string{daily, failing, stream} {
+		_, err := cut.Position(laketest.Load(t, opened, laketest.Name).State.Metadata, name)
 		require.NoError(t, err)
 	}
-	_, err = advance("eve", "")
-	require.ErrorIs(t, err, cut.ErrTooMany)
 }
 
 func TestAnExpiredPositionIsGone(t *testing.T) {
