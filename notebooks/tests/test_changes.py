@@ -64,6 +64,10 @@ def kinds(rows):
     return sorted((row["id"], row["_change_type"]) for row in rows)
 
 
+def sql_of(changes):
+    return changes._run._submission.body["sql"]
+
+
 def test_a_job_gets_each_change_once(books):
     conn, copy = books.conn, {}
 
@@ -88,12 +92,20 @@ def test_a_job_gets_each_change_once(books):
     second, rows = job(first.position)
     assert kinds(rows) == [(1, "update_postimage"), (1, "update_preimage"), (2, "delete"), (300, "insert")]
     assert lost.position != second.position
-    assert "JOIN moved" in second._run._submission.body["sql"], "the rows were found by their __seq"
+    assert "JOIN moved" in sql_of(second), "the rows were found by their __seq"
+
+    # Trino reads only the small files, with their deletes.
+    books.post("ledger", {300: {"amount": 7.5}})
+    third, rows = job(second.position)
+    assert kinds(rows) == [(300, "update_postimage"), (300, "update_preimage")]
+    assert sql_of(third).count('WHERE "$path" IN') == 2
+    idle, rows = job(third.position)
+    assert (rows, sql_of(idle).count("WHERE false")) == ([], 2)
 
     books.run("reset", "ledger")
     books.run("trim", "ledger", "--keep", "0s")
     books.post("ledger", {4: {"amount": 4.5, "note": "a new column"}})
-    _, rows = job(second.position)
+    _, rows = job(idle.position)
     assert kinds(rows) == [(4, "update_postimage"), (4, "update_preimage")]
 
     assert conn.table("LEDGER", ["id"]).wait() == len(copy)

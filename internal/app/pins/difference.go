@@ -55,13 +55,14 @@ func (s source) difference(ctx context.Context, asked pages.Range, wanted, visib
 	if d.after, err = s.side(asked.Until, wanted); err != nil || asked.Since == "" {
 		return d, err
 	}
-	if d.before, err = s.side(asked.Since, wanted); err != nil {
-		return d, err
-	}
 	if d.key, err = s.key(ctx, visible); err != nil {
 		return d, err
 	}
-	if !sameFields(d.before.schema, d.after.schema, slices.Concat(wanted, d.key)) {
+	compared := slices.Concat(wanted, d.key)
+	if d.before, err = s.side(asked.Since, compared); err != nil {
+		return d, err
+	}
+	if !sameFields(d.before.schema, d.after.schema, compared) {
 		return d, nil // One file may show other values under another schema.
 	}
 	shared, err := s.narrow(ctx, d.before, d.after)
@@ -85,6 +86,10 @@ func (s source) side(position string, columns []pages.TableColumn) (*side, error
 	for _, column := range columns {
 		then, had := found.schema.FindFieldByName(column.Name)
 		now, has := metadata.CurrentSchema().FindFieldByName(column.Name)
+		// Trino's rules go by name, so reading it by the old one could show what they hide.
+		if was, known := found.schema.FindColumnName(now.ID); has && known && was != column.Name {
+			return nil, fault.New(fault.Gone, "the column %s had another name at that position: %s", column.Name, startAgain)
+		}
 		if had && has && !holds(now.Type, then.Type) {
 			return nil, fault.New(fault.Gone, "the column %s has changed from %s to %s since that position: %s", column.Name, then.Type, now.Type, startAgain)
 		}

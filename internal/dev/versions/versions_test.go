@@ -66,7 +66,7 @@ func TestSpark40(t *testing.T) {
 	pytest(t, stack.Spark40, nil, sized([]string{
 		"test_spark.py::test_types_arrive_and_the_token_stays_out_of_the_plan",
 		"test_notebooks.py::test_c0_over_http",
-	}, []string{"test_spark.py", "test_cache_spark.py", "test_notebooks.py", "test_probe.py"})...)
+	}, []string{"test_spark.py", "test_cache_spark.py", "test_changes.py", "test_notebooks.py", "test_probe.py"})...)
 }
 
 // Open-source Spark 3.5 has no Python data sources, so it reads only exports, shares and JDBC.
