@@ -30,6 +30,13 @@ def test_an_empty_stream_has_its_columns(conn):
     assert pa.table(conn.sql("SELECT 1 AS n WHERE false")).schema == pa.schema({"n": pa.int32()})
 
 
+def test_a_stream_fetches_nothing_until_it_is_read(conn, wide, monkeypatch):
+    result = conn.attach(wide[0].id)
+    schema = pa.RecordBatchReader.from_stream(result).schema
+    monkeypatch.setattr(result._run, "pages", None)
+    assert pa.RecordBatchReader.from_stream(result).schema == schema == wide[1].schema
+
+
 def test_a_stream_that_breaks_raises_in_its_reader(conn, wide):
     result = conn.attach(wide[0].id)
     reader = pa.RecordBatchReader.from_stream(result)
@@ -83,6 +90,8 @@ def test_a_reflected_table_builds_queries(engine):
     query = query.where(order.c.id.in_([1, 2, 3]), order.c.id.not_in([]), order.c.part == str(PART))
     with engine.connect() as db:
         assert db.execute(query.order_by(order.c.id).offset(1).limit(1)).all() == [(Decimal("0.2"), 2.0)]
+        quotients = sa.select(order.c.id / 2, order.c.id / Decimal("0.5"), order.c.cost / 2).where(order.c.id == 3)
+        assert db.execute(quotients).all() == [(1.5, 6, Decimal("0.15"))]
     with pytest.raises(sa.exc.NoSuchTableError):
         sa.Table("missing", sa.MetaData(), autoload_with=engine)
 

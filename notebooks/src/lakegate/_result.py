@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import os
 import uuid
@@ -79,11 +80,7 @@ class Result:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Stream ``batches`` by Arrow's PyCapsule interface, to DuckDB, Polars and the like."""
-        rest = self.batches()
-        first = list(itertools.islice(rest, 1))
-        schema = first[0].schema if first else self.to_arrow().schema
-        reader = pa.RecordBatchReader.from_batches(schema, itertools.chain(first, rest))
-        return reader.__arrow_c_stream__(requested_schema)
+        return pa.RecordBatchReader.from_batches(self._schema, self.batches()).__arrow_c_stream__(requested_schema)
 
     def to_arrow(self) -> pa.Table:
         """Read the whole result as an Arrow table."""
@@ -157,6 +154,12 @@ class Result:
                     raise
 
         return self._run.with_reruns(attempt)
+
+    @functools.cached_property
+    def _schema(self) -> pa.Schema:
+        """Fetched once, since DuckDB asks for several streams and reads only the last."""
+        self._await_first_page()
+        return self._head().schema
 
     def _head(self) -> pa.Table:
         pages = []

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import exc, types
+from sqlalchemy import cast, exc, types
 from sqlalchemy.engine import URL, Connection, default, reflection
 from sqlalchemy.engine.interfaces import ReflectedColumn, ReflectedPrimaryKeyConstraint
 from sqlalchemy.sql import compiler
@@ -61,6 +61,12 @@ class _Compiler(compiler.SQLCompiler):
 
     def visit_empty_set_expr(self, element_types: Any, **kw: Any) -> str:
         return f"SELECT {', '.join('NULL' for _ in element_types)} WHERE false"
+
+    def visit_truediv_binary(self, binary: Any, operator: Any, **kw: Any) -> str:
+        """SQLAlchemy would cast the divisor to DECIMAL, which has no fraction in Trino: 7 / 2 would be 4."""
+        fractional = any(isinstance(side.type, types.Numeric | types.Float) for side in (binary.left, binary.right))
+        divisor = binary.right if fractional else cast(binary.right, types.DOUBLE)
+        return f"{self.process(binary.left, **kw)} / {self.process(divisor, **kw)}"
 
     def visit_char_length_func(self, function: Any, **kw: Any) -> str:
         return f"length{self.function_argspec(function, **kw)}"
