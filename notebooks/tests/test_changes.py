@@ -94,19 +94,19 @@ def test_a_job_gets_each_change_once(books):
     assert lost.position != second.position
     assert "JOIN moved" in sql_of(second), "the rows were found by their __seq"
 
-    # Trino reads only the small files, with their deletes.
-    books.post("ledger", {300: {"amount": 7.5}})
-    third, rows = job(second.position)
-    assert kinds(rows) == [(300, "update_postimage"), (300, "update_preimage")]
-    assert sql_of(third).count('WHERE "$path" IN') == 2
-    idle, rows = job(third.position)
-    assert (rows, sql_of(idle).count("WHERE false")) == ([], 2)
-
     books.run("reset", "ledger")
     books.run("trim", "ledger", "--keep", "0s")
-    books.post("ledger", {4: {"amount": 4.5, "note": "a new column"}})
-    _, rows = job(idle.position)
-    assert kinds(rows) == [(4, "update_postimage"), (4, "update_preimage")]
+    books.post("ledger", {4: {"amount": 4.5, "note": "a new column"}, 302: {"amount": 0.5}})
+    third, rows = job(second.position)
+    assert kinds(rows) == [(4, "update_postimage"), (4, "update_preimage"), (302, "insert")]
+
+    # Trino leaves out the large file, and then every file.
+    books.post("ledger", {302: {"amount": 7.5}})
+    fourth, rows = job(third.position)
+    assert kinds(rows) == [(302, "update_postimage"), (302, "update_preimage")]
+    assert sql_of(fourth).count('WHERE "$path" IN') == 2
+    idle, rows = job(fourth.position)
+    assert (rows, sql_of(idle).count("WHERE false")) == ([], 2)
 
     assert conn.table("LEDGER", ["id"]).wait() == len(copy)
     assert conn.columns(f"{books.silver}.ledger_dedup")[0].name == "id"
