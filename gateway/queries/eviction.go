@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -132,14 +133,14 @@ func (m *Manager) checkRoom(caller access.Caller) error {
 
 // evict frees some of what stock clients have already read: the least recently used of their fully delivered
 // results, or else the pages before the one that each has requested. It never removes what a client has yet to read.
-// On a full disk the bases go next.
+// Next go a result's differences, whose client then fetches the pages, and on a full disk the bases.
 func (m *Manager) evict(account string, full *spool.FullError) (freed bool) {
 	type delivered struct {
 		query   *Query
 		lastUse time.Time
 	}
 	var finished []delivered
-	candidates := slices.DeleteFunc(m.all(), func(q *Query) bool { return q.API != TrinoAPI || (full.Account && q.Caller.Account != account) })
+	candidates := slices.DeleteFunc(m.all(), func(q *Query) bool { return full.Account && q.Caller.Account != account })
 	for _, q := range candidates {
 		if lastUse, ok := q.evictable(); ok {
 			finished = append(finished, delivered{q, lastUse})
@@ -153,7 +154,12 @@ func (m *Manager) evict(account string, full *spool.FullError) (freed bool) {
 		return true
 	}
 	for _, q := range candidates {
-		freed = q.folder.DropBefore(q.lastRequested()) || freed
+		if q.API == TrinoAPI {
+			freed = q.folder.DropBefore(q.lastRequested()) || freed
+		}
+	}
+	for _, q := range candidates {
+		freed = freed || q.differences.DropBefore(math.MaxInt)
 	}
 	return freed || (full.Disk && m.Bases.Evict())
 }

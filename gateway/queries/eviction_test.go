@@ -103,6 +103,25 @@ func TestEvictionNeverTakesAPageThatIsUnread(t *testing.T) {
 	require.NoError(t, page.Close())
 }
 
+func TestRepeatsTakeNoRoomFromPages(t *testing.T) {
+	m, page := openManager(t, t.TempDir()), make([]byte, testPageBytes)
+	other := addResult(t, m, Spec{ID: "other", Caller: user("ana"), API: PagedAPI}, 0)
+	q := addResult(t, m, Spec{ID: "q", Caller: user("ana"), API: PagedAPI}, 0)
+	require.NoError(t, other.differences.Put(0, page, optionalShare))
+	require.NoError(t, q.held.Put(0, page, optionalShare))
+	require.ErrorAs(t, q.held.Put(1, page, optionalShare), new(*spool.FullError))
+
+	p := newPager(m, q, Request{})
+	for ; p.index < testQuota/testPageBytes; p.index++ {
+		require.NoError(t, p.put(t.Context(), page))
+	}
+	require.ErrorAs(t, p.put(t.Context(), page), new(*spool.FullError))
+	_, err := other.OpenDifference(0)
+	require.True(t, fault.Is(err, fault.Gone), err)
+	m.Delete(q)
+	require.Zero(t, m.Spool.Used())
+}
+
 func TestAResultExpiresAfterItsLastUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := openManager(t, t.TempDir())

@@ -74,7 +74,7 @@ func Open(options Options) (*Manager, error) {
 func (m *Manager) newQuery(spec Spec, status Status) *Query {
 	folder := m.Spool.Folder(spec.ID, spec.Caller.Account, spec.Caller.Limits.SpoolBytes)
 	return &Query{
-		Spec: spec, folder: folder, differences: folder.Beside("difference-"), held: folder.Beside("held-"), ttl: m.TTL,
+		Spec: spec, folder: folder, differences: folder.Beside("difference-"), held: folder.Scratch("held-"), ttl: m.TTL,
 		cancel: func(error) {}, done: make(chan struct{}), status: status, changed: make(chan struct{}), used: time.Now(), requested: -1,
 	}
 }

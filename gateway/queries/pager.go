@@ -173,7 +173,7 @@ func (p *pager) put(ctx context.Context, data []byte) error {
 		if !ok {
 			return err
 		}
-		if p.manager.evict(q.Caller.Account, full) || q.differences.DropBefore(p.index) {
+		if p.manager.evict(q.Caller.Account, full) {
 			continue
 		}
 		if q.API != TrinoAPI || requested >= p.index {

@@ -61,7 +61,7 @@ func TestRowsMoveOnlyWhereTheQueryLetsThem(t *testing.T) {
 			require.NoError(t, folder.SaveManifest(nil, time.Now(), false))
 			base, _ := store.Load("base", bases.Owner{})
 			defer base.Close()
-			r := &repeat{base: base, order: newReorderer(base, c.sql, []trino.Column{{Name: "n"}, {Name: "g"}}, folder)}
+			r := &repeat{base: base, order: newReorderer(base, c.sql, []trino.Column{{Name: "n"}, {Name: "g"}}, folder.Scratch("held-"))}
 			r.order.held.limit = c.memory
 
 			var got []string

@@ -20,6 +20,7 @@ const manifestFile = "manifest.json"
 // Pages are not synced. They outlive the process; after a power cut Restore and their checksums show what was lost.
 type Folder struct {
 	spool   *Spool
+	usage   *usage
 	dir     string
 	prefix  string
 	account string
@@ -32,14 +33,22 @@ type Folder struct {
 
 // Folder returns the folder of a result. It appears on disk with the first SaveManifest.
 func (s *Spool) Folder(id, account string, quota settings.Bytes) *Folder {
-	return &Folder{spool: s, dir: filepath.Join(s.dir, id), account: account, quota: quota, sizes: map[int]int64{}}
+	return &Folder{spool: s, usage: &s.stored, dir: filepath.Join(s.dir, id), account: account, quota: quota, sizes: map[int]int64{}}
 }
 
 // Beside returns another series of numbered files in the same directory, whose names have a prefix.
 // They are deleted with the pages. It must be called before the folder is in use.
 func (f *Folder) Beside(prefix string) *Folder {
-	other := &Folder{spool: f.spool, dir: f.dir, prefix: prefix, account: f.account, quota: f.quota, sizes: map[int]int64{}}
+	other := &Folder{spool: f.spool, usage: f.usage, dir: f.dir, prefix: prefix, account: f.account, quota: f.quota, sizes: map[int]int64{}}
 	f.beside = append(f.beside, other)
+	return other
+}
+
+// Scratch is Beside for files that last only while a query runs, and can't be evicted. They must fit beside the pages,
+// but no page is refused because of them. So the two together may exceed a quota for that time.
+func (f *Folder) Scratch(prefix string) *Folder {
+	other := f.Beside(prefix)
+	other.usage = &f.spool.scratch
 	return other
 }
 
@@ -86,7 +95,7 @@ func (f *Folder) path(page int) string { return filepath.Join(f.dir, f.prefix+st
 // Put stores a page, or returns a *FullError if more than share of a quota would then be in use, or the disk's reserve.
 func (f *Folder) Put(page int, data []byte, share float64) error {
 	size := int64(len(data))
-	if err := f.spool.reserve(f.account, f.quota, size, share); err != nil {
+	if err := f.spool.reserve(f.usage, f.account, f.quota, size, share); err != nil {
 		if limit := min(f.quota, f.spool.max); f.size()+size > int64(limit) {
 			return &FullError{Account: limit == f.quota, Quota: limit, TooLarge: true}
 		}
@@ -121,7 +130,7 @@ func (f *Folder) Restore(page int, size int64) bool {
 	if err != nil {
 		return false
 	}
-	f.spool.charge(f.account, info.Size())
+	f.spool.charge(f.usage, f.account, info.Size())
 	f.record(page, info.Size())
 	return info.Size() == size
 }
@@ -146,7 +155,7 @@ func (f *Folder) drop(chosen func(page int) bool) (dropped bool) {
 	for page, size := range f.sizes {
 		if chosen(page) {
 			_ = os.Remove(f.path(page)) // Remove tries again, and reports
-			f.spool.charge(f.account, -size)
+			f.spool.charge(f.usage, f.account, -size)
 			delete(f.sizes, page)
 			dropped = true
 		}

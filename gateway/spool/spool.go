@@ -50,9 +50,21 @@ type Spool struct {
 	lock *flock.Flock
 	max  settings.Bytes
 
-	mu       sync.Mutex
+	mu              sync.Mutex
+	stored, scratch usage
+}
+
+type usage struct {
 	total    int64
 	accounts map[string]int64
+}
+
+func (u *usage) add(account string, size int64) {
+	if u.accounts == nil {
+		u.accounts = map[string]int64{}
+	}
+	u.total += size
+	u.accounts[account] += size
 }
 
 // Open creates or reopens a spool.
@@ -66,7 +78,7 @@ func Open(dir string, maxBytes settings.Bytes) (*Spool, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another gateway is using %s: give each its own data directory", dir)
 	}
-	return &Spool{dir: dir, lock: lock, max: maxBytes, accounts: map[string]int64{}}, nil
+	return &Spool{dir: dir, lock: lock, max: maxBytes}, nil
 }
 
 // Close lets another gateway open the spool.
@@ -75,31 +87,36 @@ func (s *Spool) Close() error { return s.lock.Unlock() }
 // Max is the size of the whole spool.
 func (s *Spool) Max() settings.Bytes { return s.max }
 
-// Used is the size of all pages.
+// Used is the size of all pages, and of the files beside them.
 func (s *Spool) Used() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.total
+	return s.stored.total + s.scratch.total
 }
 
 // CheckRoom returns a *FullError unless there is enough room left to be worth starting a query.
 func (s *Spool) CheckRoom(account string, quota settings.Bytes) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.fits(account, quota, int64(min(1<<20, quota/16, s.max/16)), 1)
+	return s.fits(&s.stored, account, quota, int64(min(1<<20, quota/16, s.max/16)), 1)
 }
 
-func (s *Spool) fits(account string, quota settings.Bytes, size int64, share float64) error {
-	if float64(s.accounts[account]+size) > float64(quota)*share {
+func (s *Spool) fits(in *usage, account string, quota settings.Bytes, size int64, share float64) error {
+	own, total := s.stored.accounts[account]+size, s.stored.total+size
+	if in == &s.scratch {
+		own, total = own+in.accounts[account], total+in.total
+		size += in.total + size // the disk must have as much again, for the pages that scratch files become
+	}
+	if float64(own) > float64(quota)*share {
 		return &FullError{Account: true, Quota: quota}
 	}
-	if float64(s.total+size) > float64(s.max)*share {
+	if float64(total) > float64(s.max)*share {
 		return &FullError{Quota: s.max}
 	}
 	if math.IsInf(share, 1) {
 		return nil
 	}
-	if s.total+size <= leastBytes {
+	if total <= leastBytes {
 		return asFullError(diskspace.Check(s.dir, size))
 	}
 	return asFullError(diskspace.CheckCache(s.dir, size))
@@ -112,22 +129,20 @@ func asFullError(err error) error {
 	return err
 }
 
-func (s *Spool) reserve(account string, quota settings.Bytes, size int64, share float64) error {
+func (s *Spool) reserve(in *usage, account string, quota settings.Bytes, size int64, share float64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := s.fits(account, quota, size, share)
+	err := s.fits(in, account, quota, size, share)
 	if err == nil {
-		s.total += size
-		s.accounts[account] += size
+		in.add(account, size)
 	}
 	return err
 }
 
-func (s *Spool) charge(account string, size int64) {
+func (s *Spool) charge(in *usage, account string, size int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.total += size
-	s.accounts[account] += size
+	in.add(account, size)
 }
 
 // Stored lists the ids of the results on disk.
