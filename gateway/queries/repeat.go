@@ -18,6 +18,9 @@ const NoBase = "none"
 // optionalShare is how much of a quota may be in use for differences and held rows to get any, since pages come first.
 const optionalShare = 0.5
 
+// jsonCompression is about how much smaller a JSON page is in transit, at best.
+const jsonCompression = 8
+
 // A repeat remembers a result for its next run, and compares it with the base from its last.
 //
 // The pages are stored whole in any case. So a client that loses its base in the middle of a read goes on
@@ -110,7 +113,11 @@ func (r *repeat) appended(next row) {
 
 // sealed completes the description of a page that the encoder has just sealed, and stores its difference.
 func (r *repeat) sealed(index int, page *Page, encoder encode.Encoder, data []byte) error {
-	r.draft.EndPage(page.Bytes)
+	sent := page.Bytes
+	if r.query.Format == encode.JSON {
+		sent /= jsonCompression
+	}
+	r.draft.EndPage(sent)
 	if r.base == nil {
 		return nil
 	}
