@@ -1,6 +1,8 @@
 package client
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -50,5 +52,23 @@ func TestADifferenceGivesTheListedRowsOrAnError(t *testing.T) {
 	for _, wrong := range [][3]int{{1, 0, 2}, {0, 1, 2}, {1, 3, 2}, {3, 1, 2}, {1, 1, 1 << 30}} {
 		_, err := apply(wrong[0], wrong[1], wrong[2])
 		require.Error(t, err, wrong)
+	}
+}
+
+func TestUselessDifferencesAreSoonNoLongerFetched(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "q"+cacheSuffix)
+	require.NoError(t, newDraft(path).keep("id"))
+	b, err := openBase(path, encode.JSON)
+	require.NoError(t, err)
+	r := &repeat{client: &Client{}, base: b, draft: newDraft(path)} // every content is inline, so nothing is sent
+	defer r.close()
+
+	data := make([]byte, maxWasteBytes)
+	content := pages.Content{Bytes: maxWasteBytes, SHA256: fmt.Sprintf("%x", sha256.Sum256(data)), Data: data}
+	for _, goesOn := range []bool{true, false} {
+		page, err := r.page(t.Context(), "", &pages.Report{Base: "id"}, pages.Page{Content: content, Difference: &content})
+		require.NoError(t, err)
+		require.Equal(t, data, page)
+		require.Equal(t, goesOn, r.base != nil)
 	}
 }

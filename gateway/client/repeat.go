@@ -14,6 +14,9 @@ import (
 	"lakegate/gateway/queries"
 )
 
+// Differences that prove useless may cost maxWasteBytes more than the others have saved. Then no more are fetched.
+const maxWasteBytes = 64 << 10
+
 // queryID matches what can travel in a header.
 var queryID = regexp.MustCompile(`^[!-~]{1,200}$`)
 
@@ -26,6 +29,7 @@ type repeat struct {
 	checksums []string
 	// trouble is the first reason why the base could not be used.
 	trouble error
+	saved   int64
 }
 
 // newRepeat names the base in the header. It returns nil if the result is not for the cache.
@@ -71,12 +75,14 @@ func (r *repeat) fromDifference(ctx context.Context, path string, page pages.Pag
 	}
 	data, err := r.base.apply(ctx, page, encoded)
 	if err == nil {
+		r.saved += page.Bytes - page.Difference.Bytes
 		return data, nil
 	}
+	r.saved -= page.Difference.Bytes
 	if r.trouble == nil {
 		r.trouble = err
 	}
-	if errors.Is(err, errScattered) {
+	if errors.Is(err, errScattered) || r.saved < -maxWasteBytes {
 		r.closeBase()
 	}
 	return nil, nil
