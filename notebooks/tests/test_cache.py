@@ -166,7 +166,7 @@ def test_a_cache_that_goes_in_mid_stream_doubles_no_row(read, tmp_path):
     def stream(result):
         batches = result.batches()
         first = next(batches)
-        shutil.rmtree(tmp_path / "cache")
+        (tmp_path / "cache").rename(tmp_path / "gone")
         return pa.Table.from_batches([first, *batches])
 
     read(WIDE, cache=tmp_path / "cache")

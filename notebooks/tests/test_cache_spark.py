@@ -23,6 +23,14 @@ def test_tasks_in_any_order_fill_and_use_the_folder(gateway, relay, tmp_path, wi
     assert costs[1] < costs[0] / 50
 
 
+def test_a_boolean_option_names_no_folder(gateway, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for cache in ("false", "True"):
+        source = LakegateSource({"url": gateway.url, "token": gateway.token, "query": "SELECT 1", "cache": cache})
+        assert source.reader(source.schema()).partitions()
+    assert not list(tmp_path.iterdir())
+
+
 def test_spark_fills_and_uses_a_connections_folder(classic, gateway, relay, tmp_path):
     conn, costs, found = gateway.connect(url=relay.url, cache=tmp_path), [], []
     conn.register_spark(classic, "cached")

@@ -92,6 +92,9 @@ def configure(
 def _store(cache: str | os.PathLike[str] | bool | None, limit: int | None) -> Store | None:
     if limit is not None and not (isinstance(limit, int) and limit > 0):
         raise ValueError("cache_bytes must be a whole number of bytes above 0; for no cache, pass cache=False")
+    if isinstance(cache, str) and cache.lower() in ("true", "false"):
+        # Spark passes every option as text.
+        cache = cache.lower() == "true"
     if cache is False:
         return None
     if cache is None or cache is True or cache == "":
