@@ -73,6 +73,8 @@ type Changes struct {
 	Bytes int64
 
 	parts []changedPart
+	// exact is the index of bronze's __exact, or -1. An old row's is left out, since it may quote a column that is now excluded.
+	exact int
 }
 
 // changedPart has the positions of a part's changed rows, and of those among them that are half of an update.
@@ -87,7 +89,7 @@ type changedPart struct {
 func (c *Changes) Read(ctx context.Context) rewrite.Rows {
 	return func(visit func(arrow.RecordBatch) error) error {
 		for _, part := range c.parts {
-			if err := part.read(ctx, c.Schema, visit); err != nil {
+			if err := part.read(ctx, c.Schema, c.exact, visit); err != nil {
 				return err
 			}
 		}
@@ -95,7 +97,7 @@ func (c *Changes) Read(ctx context.Context) rewrite.Rows {
 	}
 }
 
-func (p changedPart) read(ctx context.Context, schema *arrow.Schema, visit func(arrow.RecordBatch) error) error {
+func (p changedPart) read(ctx context.Context, schema *arrow.Schema, exact int, visit func(arrow.RecordBatch) error) error {
 	positions := p.changed.Iterator()
 	return p.Read(ctx, p.changed)(func(batch arrow.RecordBatch) error {
 		types := array.NewStringBuilder(memory.DefaultAllocator)
@@ -106,6 +108,10 @@ func (p changedPart) read(ctx context.Context, schema *arrow.Schema, visit func(
 				types.Append(p.alone)
 			}
 		}
-		return visit(array.NewRecordBatch(schema, append(slices.Clone(batch.Columns()), types.NewArray()), batch.NumRows()))
+		columns := append(slices.Clone(batch.Columns()), types.NewArray())
+		if exact >= 0 && p.alone == Delete {
+			columns[exact] = nulls(schema.Field(exact).Type, int(batch.NumRows()))
+		}
+		return visit(array.NewRecordBatch(schema, columns, batch.NumRows()))
 	})
 }

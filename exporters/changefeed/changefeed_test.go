@@ -79,6 +79,7 @@ func TestCompare(t *testing.T) {
 		"a key used twice":  {"id v", "id", "1,a 1,a 1,b", "1,b 1,x", "1,a,update_preimage 1,a,delete 1,x,update_postimage"},
 		"only new rows":     {"id v", "id", "", "1,a / 2,b", "1,a,insert 2,b,insert"},
 		"a reload":          {"id v __op __seq __source_ts", "id", "1,a,c,1,1 2,b,c,2,1", "1,a,r,3,2 2,x,r,4,2", "2,b,c,2,1,update_preimage 2,x,r,4,2,update_postimage"},
+		"erased digits":     {"id __exact", "", "1,salary", "1,rate", "1,(null),delete 1,rate,insert"},
 		"events themselves": {"id __op __seq __source_ts", "", "1,c,1,1", "1,d,2,1", "1,c,1,1,delete 1,d,2,1,insert"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/zeebo/xxh3"
 
+	"lakegate/exporters/delta"
 	"lakegate/exporters/layout"
 	"lakegate/internal/iceberg/rewrite"
 	"lakegate/internal/iceberg/rowsum"
@@ -45,6 +46,7 @@ func Compare(ctx context.Context, l *layout.Layout, key []string, before, after 
 		return nil, fmt.Errorf("finding the changed rows: %w", err)
 	}
 	c := &Changes{Schema: arrow.NewSchema(append(l.Files.Fields(), arrow.Field{Name: TypeColumn, Type: arrow.BinaryTypes.String, Nullable: true}), nil)}
+	c.exact = slices.IndexFunc(l.Fields, func(f delta.Field) bool { return f.Name == "__exact" })
 	c.Updates = int64(m.updated.GetCardinality() / 2)
 	c.Deletes = c.add(m, before, 0, Delete, Preimage) - c.Updates
 	c.Inserts = c.add(m, after, m.boundary, Insert, Postimage) - c.Updates
