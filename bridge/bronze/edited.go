@@ -67,7 +67,7 @@ func (w *Writer) findChange(ctx context.Context) (string, error) {
 	}
 	var oldest, edit *table.Snapshot
 	for _, oldest = range lineage {
-		if !snapshot.Ours(oldest) && !commit.Rewrites(oldest) && changesFiles(oldest) {
+		if !snapshot.Ours(oldest) && !snapshot.Rewrites(oldest) && changesFiles(oldest) {
 			edit = oldest
 		}
 	}

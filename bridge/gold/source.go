@@ -69,7 +69,7 @@ func (s *source) observation() observation {
 	if !s.table.Owned() {
 		for ancestor := range snapshot.Ancestry(view.State.Metadata, view.State.Metadata.CurrentSnapshot()) {
 			rows = fmt.Sprint(ancestor.SnapshotID)
-			if !commit.Rewrites(ancestor) {
+			if !snapshot.Rewrites(ancestor) {
 				break
 			}
 		}

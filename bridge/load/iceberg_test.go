@@ -15,6 +15,7 @@ import (
 	"lakegate/bridge/progress"
 	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/lake"
+	"lakegate/internal/iceberg/snapshot"
 	"lakegate/internal/iceberg/sortorder"
 )
 
@@ -89,8 +90,8 @@ func TestAReloadKeepsTheTablesTypesAndReachesSilverInOneCommit(t *testing.T) {
 				_, sorted := commit.RunOf(file, sortorder.Of(view.State.Metadata, view.Schema))
 				require.True(t, sorted)
 			}
-			for _, snapshot := range view.State.Metadata.Snapshots() {
-				if !commit.Rewrites(&snapshot) {
+			for _, s := range view.State.Metadata.Snapshots() {
+				if !snapshot.Rewrites(&s) {
 					n++
 				}
 			}

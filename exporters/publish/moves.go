@@ -10,7 +10,6 @@ import (
 	"lakegate/exporters/delta"
 	"lakegate/exporters/plan"
 	"lakegate/exporters/rowindex"
-	"lakegate/internal/iceberg/commit"
 	"lakegate/internal/iceberg/snapshot"
 	"lakegate/internal/iceberg/sortorder"
 )
@@ -40,7 +39,7 @@ func (p *publication) showsSameRows(ctx context.Context) (bool, error) {
 	}
 	metadata := p.view.State.Metadata
 	for s := range snapshot.Ancestry(metadata, metadata.SnapshotByID(p.view.ID)) {
-		if !commit.Rewrites(s) {
+		if !snapshot.Rewrites(s) {
 			break
 		}
 		if s.ParentSnapshotID != nil && *s.ParentSnapshotID == last {

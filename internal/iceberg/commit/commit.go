@@ -127,7 +127,7 @@ func rewrittenSince(metadata table.Metadata, id int64) bool {
 		if s.SnapshotID == id {
 			break
 		}
-		if Rewrites(s) && !snapshot.Ours(s) {
+		if snapshot.Rewrites(s) && !snapshot.Ours(s) {
 			return true
 		}
 	}

@@ -45,7 +45,7 @@ func (a *attempt) onTopOfExternalChange() bool {
 	}
 	metadata := a.base.State.Metadata
 	for s := range snapshot.Ancestry(metadata, metadata.SnapshotByID(a.base.ID)) {
-		if snapshot.Ours(s) || !Rewrites(s) {
+		if snapshot.Ours(s) || !snapshot.Rewrites(s) {
 			return !snapshot.Ours(s) || ChangedColumn(metadata, s) != ""
 		}
 	}

@@ -174,11 +174,6 @@ func Audited(s *table.Snapshot) bool {
 	return s.Summary != nil && s.Summary.Properties[auditedKey] != ""
 }
 
-// Rewrites reports whether a snapshot claims to hold the same rows as its parent.
-func Rewrites(s *table.Snapshot) bool {
-	return s.Summary != nil && s.Summary.Operation == table.OpReplace
-}
-
 // Rollback makes an earlier snapshot current, or returns ErrChanged if the table has moved on from the View.
 func (t *Table) Rollback(ctx context.Context, id int64) error {
 	view := t.View()

@@ -42,7 +42,7 @@ func Probe(ctx context.Context, t *commit.Table) (Finding, error) {
 
 // probeLatest is Probe for another program's table, whose latest commits may be rewrites that nobody has audited.
 func probeLatest(ctx context.Context, t *commit.Table) error {
-	_, err := probeBackTo(ctx, t, func(s *table.Snapshot) bool { return !commit.Rewrites(s) || commit.Audited(s) })
+	_, err := probeBackTo(ctx, t, func(s *table.Snapshot) bool { return !snapshot.Rewrites(s) || commit.Audited(s) })
 	if errors.Is(err, errors.ErrUnsupported) {
 		return nil // compaction reports the file, if it has to read it
 	}
@@ -60,7 +60,7 @@ func probeBackTo(ctx context.Context, t *commit.Table, trusted func(*table.Snaps
 		foreign = append(foreign, s)
 	}
 	for _, s := range slices.Backward(foreign) {
-		if !commit.Rewrites(s) {
+		if !snapshot.Rewrites(s) {
 			finding.Altered = true
 			continue
 		}
@@ -83,7 +83,7 @@ func HasUnauditedRewrites(view *snapshot.View) bool {
 	return slices.ContainsFunc(sinceOwnCommit(view), unaudited)
 }
 
-func unaudited(s *table.Snapshot) bool { return commit.Rewrites(s) && !commit.Audited(s) }
+func unaudited(s *table.Snapshot) bool { return snapshot.Rewrites(s) && !commit.Audited(s) }
 
 // sinceOwnCommit returns the snapshots after lakegate's last commit to its own table, newest first.
 // Before that commit it has probed all the others.
@@ -110,7 +110,7 @@ func rewritesToCheck(view *snapshot.View, since int64) (rewrites []*table.Snapsh
 		if s.SnapshotID == since {
 			break
 		}
-		latest = latest && commit.Rewrites(s)
+		latest = latest && snapshot.Rewrites(s)
 		if unaudited(s) && (since != 0 || latest || hasFiles[s.SnapshotID]) {
 			rewrites = append(rewrites, s)
 		}

@@ -39,6 +39,11 @@ func Ours(s *table.Snapshot) bool {
 	return ok
 }
 
+// Rewrites reports whether a snapshot claims to hold the same rows as its parent.
+func Rewrites(s *table.Snapshot) bool {
+	return s.Summary != nil && s.Summary.Operation == table.OpReplace
+}
+
 // Ancestry yields a snapshot, which may be nil, and then its ancestors until one has expired.
 func Ancestry(metadata table.Metadata, from *table.Snapshot) iter.Seq[*table.Snapshot] {
 	return func(yield func(*table.Snapshot) bool) {
