@@ -221,6 +221,7 @@ func destroyLake(t *testing.T, s *site.Site) {
 	opened, err := cfg.OpenLake(ctx, false)
 	require.NoError(t, err)
 	defer opened.Close()
+	var folders []string
 	for _, namespace := range []string{s.Bronze, s.Silver, s.Gold} {
 		names, err := opened.Catalog.Tables(ctx, namespace)
 		require.NoError(t, err)
@@ -229,8 +230,12 @@ func destroyLake(t *testing.T, s *site.Site) {
 			state, err := opened.Catalog.Load(ctx, name, lake.State{})
 			require.NoError(t, err)
 			require.NoError(t, opened.Catalog.Drop(ctx, name))
-			require.NoError(t, opened.Store.List(ctx, state.Metadata.Location(), func(file lake.Object) error { return opened.Store.Remove(ctx, file.Path) }))
+			folders = append(folders, state.Metadata.Location())
 		}
+	}
+	// Files go last, since a build that was killed has its table inside another's folder.
+	for _, folder := range folders {
+		require.NoError(t, opened.Store.List(ctx, folder, func(file lake.Object) error { return opened.Store.Remove(ctx, file.Path) }))
 	}
 }
 
