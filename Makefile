@@ -42,8 +42,8 @@ test-system: need-system prepare ## run the tests that need Chromium, promtool, 
 	packages=$$(for file in $$files; do dirname "$$file"; done | sort -u) && \
 	LAKEGATE_BIN="$(BIN)" $(STACK) run -- env $(GO_TEST) -tags integration,system -run "^($$tests)\$$" $$packages
 
-test-versions: prepare ## run the long form of the tests on Spark 3.5 and 4.0, Trino 434 and Keycloak
-	@LAKEGATE_TEST_VERSIONS=all $(STACK) run -- $(MAKE) --no-print-directory test-go PACKAGES=./internal/dev/versions
+test-versions: prepare ## run the tests on Spark 3.5 and 4.0, Trino 434 and Keycloak
+	@LAKEGATE_BIN="$(BIN)" $(STACK) run -- env $(GO_TEST) -tags integration,versions ./internal/dev/versions
 
 # The CLI's tests start many processes, and each would sleep for a second before it exits.
 race: need-go ## run the quick tests under the race detector, which needs a C compiler; PACKAGES=./bridge/... picks
@@ -59,7 +59,7 @@ lint: lint-go lint-python lint-shell ## run golangci-lint, ruff, mypy and shellc
 
 # The linter's cache holds absolute paths, so a cache that checkouts share reports findings in another's files.
 lint-go: need-go
-	bin=$$($(STACK) bin lint) && GOLANGCI_LINT_CACHE="$(CURDIR)/.lint_cache" "$$bin/golangci-lint" run --build-tags integration,system $(PACKAGES)
+	bin=$$($(STACK) bin lint) && GOLANGCI_LINT_CACHE="$(CURDIR)/.lint_cache" "$$bin/golangci-lint" run --build-tags integration,system,versions $(PACKAGES)
 
 lint-python: need-go
 	bin=$$($(STACK) bin python) && "$$bin/ruff" check . && "$$bin/ruff" format --check . && cd notebooks && "$$bin/mypy" && PYTHONPATH=src "$$bin/lint-imports" --no-cache --no-logo

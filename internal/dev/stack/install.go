@@ -24,14 +24,10 @@ func (c Cache) Install(ctx context.Context, o Options, tools ...Tool) error {
 	tools = append(tools, o.python(), minioTool)
 	jarSets := [][]string{kafkaPins, {DebeziumPostgres}}
 	if !o.Demo {
-		tools = append(tools, mysqlTool, oldestTrino, Spark35, Spark40)
+		tools = append(tools, mysqlTool, oldestTrino)
 		jarSets = append(jarSets, []string{DebeziumMySQL}, restCatalogPins)
 		group.Go(func() error {
 			_, _, err := c.metastore(ctx)
-			return err
-		})
-		group.Go(func() error {
-			_, err := c.keycloak(ctx)
 			return err
 		})
 	}

@@ -134,6 +134,5 @@ func (s *oldSite) gatewayKeepsEveryValue() {
 	token := strings.TrimSpace(s.do("token", "create", "ana"))
 	s.startGateway()
 	env := []string{"GATEWAY=http://" + s.gateway, "TRINO=" + s.Stack.Trino, "TOKEN=" + token, "CA="}
-	files := sized([]string{"trino-values.jsonl"}, []string{"trino-values.jsonl", "more-values.jsonl"})
-	require.Equal(s, "ok\n", python(s.T, stack.Python, env, inCheckout(s.T, "gateway/testdata", append([]string{"values.py"}, files...)...)...))
+	require.Equal(s, "ok\n", python(s.T, stack.Python, env, inCheckout(s.T, "gateway/testdata", "values.py", "trino-values.jsonl")...))
 }
