@@ -73,6 +73,9 @@ def classic(stack, tmp_path_factory):
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         if SPARK == "3.5":
             del settings["spark.plugins"]  # its Connect server is a download of its own
+            # Databricks writes old dates so by default, where open-source Spark 3 refuses them.
+            for kind in ("datetime", "int96"):
+                settings[f"spark.sql.parquet.{kind}RebaseModeInWrite"] = "LEGACY"
             patch.setattr(DataFrame, "toArrow", to_arrow, raising=False)
         session = SparkSession.builder.config(map=settings).getOrCreate()
         yield session
