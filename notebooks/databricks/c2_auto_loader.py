@@ -27,8 +27,10 @@ dbutils.widgets.dropdown("reader", "cloudFiles", ["cloudFiles", "parquet"], "Aut
 
 # COMMAND ----------
 
+from contextlib import suppress
 from functools import cache, reduce
 
+from pyspark.errors import PySparkException
 from pyspark.sql import functions
 
 widget = dbutils.widgets.get
@@ -36,6 +38,11 @@ location, checkpoint = widget("location").strip().rstrip("/"), widget("checkpoin
 table = ".".join("`" + part.strip().replace("`", "``") + "`" for part in widget("table").split("."))
 if not location or not checkpoint:
     raise ValueError("Fill in the widgets `location` and `checkpoint`.")
+
+# Databricks' default shifts the days 5 to 14 October 1582 as it writes. Serverless compute may refuse these settings.
+for kind in ("datetime", "int96"):
+    with suppress(PySparkException):
+        spark.conf.set(f"spark.sql.parquet.{kind}RebaseModeInWrite", "CORRECTED")
 
 
 def union(first, second):
